@@ -29,6 +29,10 @@ class SqsQueue:
         self.name = name
         self.url = url
         self._sqs = sqs
+        # A FIFO queue holds back a group while one of its messages is in flight, but a batch may
+        # have several of one group. Taken singly, none can overtake another, or spend its
+        # receives on another's failures.
+        self._most_per_receive = 1 if name.endswith(".fifo") else MAX_BATCH_MESSAGES
         target = {"QueueUrl": url}
         self._send = BatchCall(sqs, "send_message_batch", target)
         self._delete = BatchCall(sqs, "delete_message_batch", target, harmless=_STALE_RECEIPT)
@@ -43,7 +47,7 @@ class SqsQueue:
     async def receive(self, *, limit: int, wait_s: int, visibility_s: int) -> list[Delivery]:
         request = {
             "QueueUrl": self.url,
-            "MaxNumberOfMessages": min(limit, MAX_BATCH_MESSAGES),
+            "MaxNumberOfMessages": min(limit, self._most_per_receive),
             "WaitTimeSeconds": wait_s,
             "VisibilityTimeout": visibility_s,
             "MessageSystemAttributeNames": ["ApproximateReceiveCount"],
