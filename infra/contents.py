@@ -16,6 +16,7 @@ from twinstep.core.errors import Misconfigured
 
 SERVER_ONLY = {
     "httptools",
+    "iso4217",
     "prometheus-client",
     "rich",
     "typer",

@@ -153,3 +153,19 @@ async def test_support_sees_what_the_player_sees_and_other_players_do_not(shop, 
     own = await get(f"me/{view}", player=player)
     assert await get(path, admin=True) == own != await get(f"me/{view}", admin=True)
     await get(path, status=403)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Kiritimati", "America/Los_Angeles"])
+async def test_a_sale_and_a_gift_may_last_to_the_end_of_the_calendar(shop, get, zone):
+    last, archive = "9999-12-31 23:59", shop.runtime.archive
+    await archive.publish(archive.current.catalog.model_copy(update={"timezone": zone}))
+    await shop.amend(products={"aa": {"ends_at": last, "acquire": [grant("potion")]}})
+    listed = (await get("products"))["entries"][0]
+    assert (listed["available"], listed["ends_at"][:10]) == (True, "9999-12-31")
+    gift = {"action": "inbox.send", "rewards": [{"item": "elixir", "count": 25}]}
+    await shop.run(PLAYER, acquire=[gift | {"expires_at": last}])
+    [entry] = (await get("me/inbox"))["entries"]
+    assert entry["expires_at"].startswith("9999-12-31")
+    await shop.claim(entry["id"])
+    await shop.buy_with("key", "aa")
+    assert (shop.held("elixir"), shop.held("potion")) == (20, 1)

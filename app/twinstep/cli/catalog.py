@@ -1,8 +1,9 @@
 """The commands that need only a catalogue file."""
 
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -10,12 +11,14 @@ from twinstep.cli.options import AppFlag, JsonFlag
 from twinstep.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from twinstep.economy.catalog import Catalog
+    from twinstep.core.steps import Step
     from twinstep.economy.odds import Rates
 
 catalog = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a catalogue.")
 
 File = Annotated[Path, typer.Argument(help="The catalogue, in YAML or JSON.")]
+StrictFlag = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+Loaded = TypeVar("Loaded")
 _HEADINGS = {
     "base_rate": "Base",
     "consolidated_rate": "Consolidated",
@@ -25,9 +28,15 @@ _HEADINGS = {
 
 
 @catalog.command()
-def check(file: File, app: AppFlag = None) -> None:
+def check(file: File, app: AppFlag = None, strict: StrictFlag = False) -> None:
     """List every problem in a catalogue, with its line."""
-    found = _load(file, app)
+    from twinstep.economy.lint import lint
+
+    found, warnings = _load(lint, file, app)
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    if strict and warnings:
+        sys.exit(1)
     prizes = sum(len(tier.prizes) for each in found.lotteries.values() for tier in each.tiers)
     print(
         f"The catalogue is valid. Currencies: {len(found.currencies)}, items: {len(found.items)}, "
@@ -47,9 +56,10 @@ def odds(file: File, lottery: str, as_json: JsonFlag = False, app: AppFlag = Non
     """Print a lottery's exact odds, with pity and guarantees included."""
     from twinstep.core.errors import Misconfigured
     from twinstep.economy.fields import unknown
+    from twinstep.economy.loading import load_catalog
     from twinstep.economy.odds import OddsTable
 
-    lotteries = _load(file, app).lotteries
+    lotteries = _load(load_catalog, file, app).lotteries
     if lottery not in lotteries:
         raise Misconfigured(unknown("lottery", lottery, lotteries))
     found = OddsTable(lottery, lotteries[lottery]).odds()
@@ -73,13 +83,15 @@ def _cells(rates: "Rates", columns: list[str]) -> list[str]:
     return [*(f"{getattr(rates, column):.6%}" for column in columns), pulls]
 
 
-def _load(file: Path, app: str | None) -> "Catalog":
-    from twinstep.economy.loading import CatalogError, load_catalog
+def _load(
+    read: Callable[[Path, Sequence[type["Step"]]], Loaded], file: Path, app: str | None
+) -> Loaded:
+    from twinstep.economy.loading import CatalogError
     from twinstep.jobs.app import load_app
     from twinstep.settings import Settings
 
     try:
-        return load_catalog(file, load_app(Settings.load(app=app).app).steps)
+        return read(file, load_app(Settings.load(app=app).app).steps)
     except CatalogError as error:
         # With no prefix, so that an editor can jump to each line.
         sys.exit(str(error))

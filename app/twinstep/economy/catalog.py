@@ -12,6 +12,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_STEPS
 from twinstep.core.services import Service
 from twinstep.economy.fields import (
+    LAST_INSTANT,
     Amount,
     Moment,
     Name,
@@ -129,7 +130,8 @@ class Catalog(Spec):
 
     def instant(self, moment: datetime) -> datetime:
         """A written time, in UTC."""
-        return (moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).astimezone(UTC)
+        zoned = moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
+        return min(zoned, LAST_INSTANT).astimezone(UTC)
 
     def reward_problems(self, reward: Reward) -> Iterator[tuple[str, str]]:
         if reward.item:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Annotated
@@ -28,6 +28,8 @@ CERTAIN = 10**9
 """A rate of 100%. Rates are integers, so that they add up exactly."""
 NAME_PATTERN = r"^[^\s\x00-\x1f\x7f-\x9f/#]+$"
 MAX_NAME_LENGTH = 64
+LAST_INSTANT = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
+"""Where Python's calendar ends. Any later time counts as this one."""
 # Looking for the nearest name costs a comparison with each one, for each mistake.
 _MAX_NAMES_TO_SUGGEST_FROM = 700
 
@@ -63,17 +65,37 @@ def percent(rate: int) -> str:
 def _parse_moment(written: object) -> datetime:
     text = written.isoformat() if isinstance(written, date) else str(written)
     # A bare date could mean the start of that day or its end.
-    if not re.fullmatch(r"2\d{3}-\d\d-\d\d[T ]\d\d:\d\d.*", text):
+    if not re.fullmatch(r"(19|[2-9]\d)\d\d-\d\d-\d\d[T ]\d\d:\d\d.*", text):
         raise ValueError(f"{text!r} is not a date and a time: write it like 2030-04-01 15:00")
-    return datetime.fromisoformat(text)
+    # Only Python 3.14 reads 24:00 by itself, and a catalogue must load alike on every version.
+    same_day, days = re.subn(r"(?<=[T ])24:00(:00)?(?![:.])", "00:00", text, count=1)
+    try:
+        return datetime.fromisoformat(same_day) + timedelta(days=days)
+    except (ValueError, OverflowError) as error:
+        advice = "the day or the hour is out of range, or the offset is not like +09:00"
+        raise ValueError(f"there is no such time as {text!r}: {advice}") from error
 
 
 def _check_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise ValueError(unknown("time zone", name, available_timezones())) from error
+        meant = _zone_meant(name)
+        hint = f"; did you mean {meant!r}?" if meant else ": write an IANA name, as Area/City"
+        raise ValueError(f"unknown time zone {name!r}{hint}") from error
     return name
+
+
+def _zone_meant(name: str) -> str | None:
+    """Only a slip in spelling one place. JST looks like MST, and Etc/GMT+9 is west of Greenwich."""
+    area, _, city = name.lower().replace(" ", "_").rpartition("/")
+    matches = []
+    for zone in available_timezones():
+        its_area, _, its_city = zone.lower().rpartition("/")
+        alike = get_close_matches(city, [its_city], cutoff=0.8 if area else 1)
+        if alike and area in ("", its_area) and its_area != "etc":
+            matches.append(zone)
+    return matches[0] if len(matches) == 1 else None
 
 
 Name = Annotated[

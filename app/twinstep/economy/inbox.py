@@ -12,7 +12,7 @@ from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import InboxEntry, goods_reads, overflow_note, take_in
-from twinstep.economy.fields import Moment, Text
+from twinstep.economy.fields import LAST_INSTANT, Moment, Text
 from twinstep.economy.rewards import Reward
 
 # With their conversions and overflow, this many fit the one commit of a claim.
@@ -22,7 +22,8 @@ NOT_IN_INBOX = Refused("not_in_inbox", "There is no such entry, or it has been c
 
 def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry) -> None:
     # The row outlasts its expiry, for a claim that was accepted in time and runs late.
-    forget_at = entry.expires_at and entry.expires_at + timedelta(seconds=RETENTION_S)
+    kept_for = timedelta(seconds=RETENTION_S)
+    forget_at = entry.expires_at and min(entry.expires_at, LAST_INSTANT - kept_for) + kept_for
     context.put(entry, entry_id, note=overflow_note(entry.goods[0]), expires_at=forget_at)
 
 

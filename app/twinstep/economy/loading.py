@@ -10,9 +10,10 @@ from twinstep.core.errors import Misconfigured
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.checks import catalog_problems
-from twinstep.economy.document import Malformed, Node, parse
+from twinstep.economy.document import TOO_LARGE, Malformed, Node, parse
 from twinstep.economy.explain import explain
 from twinstep.economy.fields import dotted
+from twinstep.economy.text_fields import restore_text
 
 BUNDLED_CATALOG = Path(__file__).with_name("bundled.yaml")
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -26,9 +27,15 @@ class CatalogError(Misconfigured):
 
 
 def load_catalog(path: Path, custom_steps: Sequence[type[Step]] = ()) -> Catalog:
+    return load_with_tree(path, custom_steps)[0]
+
+
+def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Catalog, Node]:
     try:
         root, findings = parse(_read(path))
         _fill_blanks(root)
+        restore_text(root, custom_steps)
+        _refuse_large_numbers(root)
     except Malformed as error:
         raise CatalogError(f"{path}:{error.line}: {error}") from error
     catalog, dropped = _salvage(root, findings)
@@ -38,7 +45,7 @@ def load_catalog(path: Path, custom_steps: Sequence[type[Step]] = ()) -> Catalog
         lines.append(f"{path}: stopped after {len(lines)} problems")
     if lines:
         raise CatalogError("\n".join(lines))
-    return catalog
+    return catalog, root
 
 
 def _read(path: Path) -> bytes:
@@ -67,6 +74,13 @@ def _fill_blanks(root: Node) -> None:
                 entry.value = {} if entry.value is None else entry.value
 
 
+def _refuse_large_numbers(root: Node) -> None:
+    for node in root.walk():
+        if node.value == TOO_LARGE:
+            message = f"{node.typed[:40]} is too large a number: if it is text, quote it"
+            raise Malformed(node.line, message)
+
+
 def _salvage(root: Node, findings: list[Finding]) -> tuple[Catalog, set[object]]:
     """Drop what is malformed until the rest is a catalogue, so that the rest can be checked too.
 
@@ -81,7 +95,7 @@ def _salvage(root: Node, findings: list[Finding]) -> tuple[Catalog, set[object]]
             for location, message in explain(error, Catalog):
                 nodes = root.path(location)
                 if first_round:
-                    findings.append(_finding(nodes, message))
+                    findings.append(finding(nodes, message))
                 for node in nodes:
                     node.damaged = True
                 nodes[-1].dropped = True
@@ -108,10 +122,10 @@ def _check(
         if len(nodes) <= len(location) and found.damaged:
             continue
         if not (isinstance(found.value, str) and found.value in dropped):
-            yield _finding(nodes, message)
+            yield finding(nodes, message)
 
 
-def _finding(nodes: list[Node], message: str) -> Finding:
+def finding(nodes: list[Node], message: str) -> Finding:
     where = dotted(tuple(node.label for node in nodes[1:]))
     text = f"{where}: {message}" if where else message
     return nodes[-1].line, "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -92,6 +92,11 @@ class Tier(Spec):
     pity: Pity | None = None
     featured: Featured | None = None
 
+    @property
+    def remembers(self) -> bool:
+        """Whether it keeps a count for each player."""
+        return bool(self.pity or (self.featured and self.featured.guarantee_after))
+
     @cached_property
     def pools(self) -> dict[bool, Pool]:
         """The prizes, by whether they are featured."""
@@ -149,7 +154,7 @@ class Lottery(Spec):
     @cached_property
     def remembers(self) -> bool:
         """Whether a pull depends on the player's earlier draws."""
-        return any(t.pity or (t.featured and t.featured.guarantee_after) for t in self.tiers)
+        return any(tier.remembers for tier in self.tiers)
 
     @cached_property
     def items(self) -> frozenset[str]:
