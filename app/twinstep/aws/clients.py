@@ -13,6 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from twinstep.aws.direct import DIRECT_SERVICES, call_directly
 from twinstep.aws.faults import SDK_ERRORS, translate
+from twinstep.aws.transport import VerifyingSession
 from twinstep.core.backoff import Backoff
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured, Unavailable
@@ -162,7 +163,8 @@ async def open_clients(
 async def _open_session() -> Any:
     try:
         # Other SDKs read AWS_REGION, and botocore reads only AWS_DEFAULT_REGION.
-        session = aioboto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        region = os.environ.get("AWS_REGION") or None
+        session = aioboto3.Session(region_name=region, botocore_session=VerifyingSession())
         if not session.region_name:
             raise Misconfigured("no AWS region is set: set AWS_REGION")
         if await session.get_credentials() is None:
