@@ -12,6 +12,10 @@ Parameters:
     AllowedPattern: ^(https://.+)?$
   JwtIssuer: {Description: The `iss` that a token must have., Type: String, Default: ""}
   JwtAudience: {Description: The `aud` that a token must have., Type: String, Default: ""}
+  AdminSubjects:
+    Description: If set, only a token whose `sub` is among these, separated by commas, is an admin's.
+    Type: String
+    Default: ""
   SigningSecretArn:
     Description: A secret in Secrets Manager with which to sign calls to your services.
     Type: String
@@ -117,6 +121,7 @@ Resources:
           TWINSTEP_JWKS_URL: !Ref JwksUrl
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
+          TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
           TWINSTEP_SIGNING_SECRET_ID: !Ref SigningSecretArn
           TWINSTEP_WEBSOCKET_API_URL: !If
             - OnEmulator
@@ -154,6 +159,7 @@ Resources:
           TWINSTEP_JWKS_URL: !Ref JwksUrl
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
+          TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
 
   # Roles
 

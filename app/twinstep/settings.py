@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
     admin_scope: str = "twinstep:admin"
+    admin_subjects: Annotated[list[str] | None, NoDecode] = Field(None, min_length=1)
     signing_secret: SecretStr | None = None
     websocket_api_url: HttpUrl | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
@@ -52,6 +53,19 @@ class Settings(BaseSettings):
     def _comma_separated(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
 
+    @field_validator("admin_subjects", mode="before")
+    @classmethod
+    def _split_at_commas_alone(cls, value: object) -> object:
+        """A subject may have spaces in it."""
+        if isinstance(value, str):
+            return [subject.strip() for subject in value.split(",") if subject.strip()]
+        return value
+
+    @field_validator("jwt_secret")
+    @classmethod
+    def _not_a_key(cls, secret: SecretStr | None) -> SecretStr | None:
+        return check_jwt_secret(secret)
+
     @classmethod
     def load(cls, **overrides: Any) -> Self:
         """Raises Misconfigured with one line that names each variable at fault."""
@@ -73,3 +87,22 @@ class Settings(BaseSettings):
 
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
+
+
+def check_jwt_secret(secret: SecretStr | None) -> SecretStr | None:
+    """Raises Misconfigured unless HS256 can use it. A public key would let anyone sign."""
+    if secret:
+        # Here, so that a process with no secret, such as Lambda's consumer, need not load them.
+        from jwt import InvalidKeyError
+        from jwt.algorithms import HMACAlgorithm
+
+        try:
+            HMACAlgorithm(HMACAlgorithm.SHA256).prepare_key(secret.get_secret_value())
+        except UnicodeError:
+            raise Misconfigured("TWINSTEP_JWT_SECRET must be UTF-8 text") from None
+        except InvalidKeyError:
+            raise Misconfigured(
+                "TWINSTEP_JWT_SECRET holds a PEM, SSH or JWK key, and must be a shared secret: "
+                "for tokens that are signed with a private key, set TWINSTEP_JWKS_URL instead"
+            ) from None
+    return secret

@@ -49,6 +49,7 @@ class Twinstep(Construct):
         jwks_url: str = "",
         jwt_issuer: str = "",
         jwt_audience: str = "",
+        admin_subjects: Sequence[str] = (),
         signing_secret: secrets.ISecret | None = None,
         cors_origins: Sequence[str] = (),
         requests_per_s: int = 500,
@@ -89,6 +90,7 @@ class Twinstep(Construct):
             "JWKS_URL": jwks_url,
             "JWT_ISSUER": jwt_issuer,
             "JWT_AUDIENCE": jwt_audience,
+            "ADMIN_SUBJECTS": ",".join(admin_subjects),
         }
         runs = {
             "APP": self._manifest.app or "",

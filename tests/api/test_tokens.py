@@ -47,6 +47,8 @@ async def jwks_url():
 
 BAD_TOKENS = {
     "expired": token(exp=1),
+    "endless": token(exp=float("inf")),
+    "not valid for a day": token(nbf=GOOD["exp"]),
     "no expiry": token(exp=None),
     "no player": token(sub=None),
     "empty player": token(sub=""),
@@ -67,6 +69,12 @@ async def test_a_bad_token_is_rejected(case):
     assert (await verifier(jwt_secret=SECRET).verify(token())).player == "p1"
     with pytest.raises(Rejected):
         await verifier(jwt_secret=SECRET).verify(BAD_TOKENS[case])
+
+
+async def test_an_issuers_clock_may_run_a_few_seconds_ahead():
+    early = token(nbf=int(time.time()) + 4)
+
+    assert (await verifier(jwt_secret=SECRET).verify(early)).player == "p1"
 
 
 async def test_a_token_that_was_good_still_expires():

@@ -83,7 +83,7 @@ class Site:
 
     def request(self, method, path, body=None, *, player="p1", key=None, left_ms=28_000, **headers):
         path, _, query = path.partition("?")
-        headers |= bearer(player, admin=path.startswith("/v1/admin"))
+        headers = bearer(player, admin=path.startswith("/v1/admin")) | headers
         headers |= {"content-type": "application/json", "idempotency-key": key or fresh()}
         event = {
             "version": "2.0",

@@ -10,6 +10,7 @@ from pathlib import Path
 import jwt
 import pytest
 
+from tests.support.identity import PEM
 from tests.support.stack import SECRET, TWINSTEP, Server, Stack, fresh
 from tests.support.waiting import wait_for
 from twinstep.local.processes import Child, free_port
@@ -79,6 +80,8 @@ def test_token_prints_a_token_and_nothing_else():
 
 MISTAKES = {
     "no secret": (["serve"], {"jwt_secret": ""}, "TWINSTEP_JWT_SECRET"),
+    "a key to verify with": (["serve"], {"jwt_secret": PEM.decode()}, "TWINSTEP_JWT_SECRET"),
+    "a key to sign with": (["token", "p1"], {"jwt_secret": PEM.decode()}, "TWINSTEP_JWT_SECRET"),
     "no catalogue": (["serve"], {"catalog": ""}, "TWINSTEP_CATALOG"),
     "no such catalogue": (["serve"], {"catalog": "missing.yaml"}, "missing.yaml"),
     "bad mode": (["worker"], {"mode": "fast"}, "TWINSTEP_MODE"),

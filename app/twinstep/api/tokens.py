@@ -1,6 +1,5 @@
 """Who is calling: JWTs, verified by a shared secret, a JWKS, or both."""
 
-import asyncio
 import logging
 import time
 import warnings
@@ -9,12 +8,14 @@ from typing import Any
 
 import jwt
 
-from twinstep.core.errors import Misconfigured, Rejected, Unavailable
+from twinstep.api.jwks import KEY_ALGORITHMS, KeyCache
+from twinstep.api.providers import refuse_shared_keys
+from twinstep.core.errors import Misconfigured, Rejected
 from twinstep.core.limits import MAX_PLAYER_LENGTH
-from twinstep.settings import Settings, reveal
+from twinstep.settings import Settings, check_jwt_secret, reveal
 
 _SECRET_ALGORITHM = "HS256"
-_KEY_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
+_NOT_BEFORE_SKEW_S = 5
 _SAFE_SECRET_BYTES = 32
 _MAX_REMEMBERED = 4096
 _REMEMBER_S = 60
@@ -36,17 +37,22 @@ class Verifier:
         if not (settings.jwt_secret or settings.jwks_url):
             raise Misconfigured("set TWINSTEP_JWT_SECRET or TWINSTEP_JWKS_URL to verify tokens")
         self._settings = settings
-        self._secret = reveal(settings.jwt_secret)
-        self._keys = settings.jwks_url and jwt.PyJWKClient(str(settings.jwks_url), timeout=3)
+        # On Lambda it comes from Secrets Manager, after the settings were validated.
+        self._secret = reveal(check_jwt_secret(settings.jwt_secret))
+        self._keys: KeyCache | None = None
+        if settings.jwks_url:
+            refuse_shared_keys(settings)
+            self._keys = KeyCache(str(settings.jwks_url))
+        self._pinned = bool(settings.jwt_issuer or settings.jwt_audience)
         self._remembered: dict[str, tuple[Caller, float]] = {}
 
     def warn_of_weak_settings(self) -> None:
         if self._secret and len(self._secret.encode()) < _SAFE_SECRET_BYTES:
             _log.warning("TWINSTEP_JWT_SECRET is under %d bytes long", _SAFE_SECRET_BYTES)
-        if self._keys and not (self._settings.jwt_issuer or self._settings.jwt_audience):
+        if self._keys and not self._pinned:
             _log.warning(
-                "set TWINSTEP_JWT_ISSUER or TWINSTEP_JWT_AUDIENCE: some providers, such as "
-                "Firebase, sign every customer's tokens with the same keys"
+                "set TWINSTEP_JWT_ISSUER or TWINSTEP_JWT_AUDIENCE: until then any token under "
+                "the keys of TWINSTEP_JWKS_URL is a player's, and none is an admin's"
             )
 
     async def verify(self, token: str) -> Caller:
@@ -63,9 +69,18 @@ class Verifier:
 
     async def _verify_afresh(self, token: str) -> Caller:
         try:
-            claims = await self._decode(token)
-        except jwt.PyJWKClientConnectionError as error:
-            raise Unavailable("The keys that verify tokens cannot be fetched.") from error
+            header = jwt.get_unverified_header(token)
+            from_provider = header.get("alg") != _SECRET_ALGORITHM
+            # Each kind of key has its own algorithms, so a public key can never serve as a secret.
+            if self._keys and header.get("alg") in KEY_ALGORITHMS:
+                key = await self._keys.find(header.get("kid", ""))
+                if key is None:
+                    raise _invalid("its `kid` names none of the provider's keys")
+                claims = self._decode(token, key, KEY_ALGORITHMS)
+            elif self._secret:
+                claims = self._decode(token, self._secret, [_SECRET_ALGORITHM])
+            else:
+                raise _invalid("its `alg` is not allowed")
         except jwt.PyJWTError as error:
             raise _invalid(ascii(str(error))[1:-1][:200]) from error
         # Cognito's access tokens name their audience in `client_id`.
@@ -75,27 +90,33 @@ class Verifier:
             raise _invalid("it is for another audience")
         if not is_player_id(claims["sub"]):
             raise _invalid(f"`sub` must be text of 1 to {MAX_PLAYER_LENGTH} characters")
-        admin = self._settings.admin_scope in _words(claims.get("scope", claims.get("scp")))
-        return Caller(claims["sub"], admin, int(claims["exp"]))
+        scopes = self._granted_scopes(claims, from_provider=from_provider)
+        return Caller(claims["sub"], self._settings.admin_scope in scopes, int(claims["exp"]))
 
-    async def _decode(self, token: str) -> dict[str, Any]:
-        # Each kind of key has its own algorithms, so a public key can never serve as a secret.
-        key: str | jwt.PyJWK
-        if self._keys and jwt.get_unverified_header(token).get("alg") != _SECRET_ALGORITHM:
-            key = await asyncio.to_thread(self._keys.get_signing_key_from_jwt, token)
-            algorithms = _KEY_ALGORITHMS
-        elif self._secret:
-            key, algorithms = self._secret, [_SECRET_ALGORITHM]
-        else:
-            raise jwt.InvalidAlgorithmError("The specified alg value is not allowed")
-        return jwt.decode(
+    def _decode(self, token: str, key: str | jwt.PyJWK, algorithms: list[str]) -> dict[str, Any]:
+        claims = jwt.decode(
             token,
             key,
             algorithms,
             issuer=self._settings.jwt_issuer,
-            # An issuer whose clock runs a second ahead must not have its new tokens turned away.
+            # An issuer whose clock runs a little ahead must not have its new tokens turned away.
+            leeway=_NOT_BEFORE_SKEW_S,
             options={"require": ["exp", "sub"], "verify_aud": False, "verify_iat": False},
         )
+        # PyJWT gives `exp` the same leeway.
+        if int(claims["exp"]) <= time.time():
+            raise _invalid("it has expired")
+        return claims
+
+    def _granted_scopes(self, claims: dict[str, Any], *, from_provider: bool) -> list[object]:
+        """The token's scopes, if it may be more than a player's. Take every privilege from here."""
+        # With nothing pinned, another of the provider's customers could have written them.
+        if from_provider and not self._pinned:
+            return []
+        subjects = self._settings.admin_subjects
+        if subjects and claims["sub"] not in subjects:
+            return []
+        return _words(claims.get("scope", claims.get("scp")))
 
 
 def issue_token(settings: Settings, player: str, *, admin: bool = False, ttl_s: int = 3600) -> str:
