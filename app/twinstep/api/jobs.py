@@ -1,14 +1,18 @@
 """The route by which an admin starts a job."""
 
+import hashlib
 from http import HTTPStatus
 from typing import Annotated, Any
 
-from fastapi import Path, Response
+import orjson
+from fastapi import Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from twinstep.api.problems import problems
-from twinstep.api.routing import CurrentRuntime, admin_router
+from twinstep.api.routing import CurrentRuntime, admin_router, body_with_whole_floats
 from twinstep.api.transactions import CurrentOptions, IdempotencyKey
+from twinstep.core.ports import Store
+from twinstep.core.rows import Key
 from twinstep.jobs.client import Enqueued
 
 admin = admin_router()
@@ -33,12 +37,23 @@ async def enqueue_job(
     body: NewJob,
     runtime: CurrentRuntime,
     options: CurrentOptions,
+    request: Request,
     response: Response,
 ) -> Enqueued:
     """Enqueue one of the app's jobs. Repeats with the same key and payload are one job."""
+    as_sent = await body_with_whole_floats(request)
+    if as_sent and await _has_record(runtime.store, key, name, as_sent["payload"]):
+        body = NewJob.model_validate(as_sent)
     enqueued = await runtime.jobs.client.enqueue(
         name, body.payload, hedged=body.hedged, key=key, timeout_s=options.deadline_s
     )
     if enqueued.status == "queued":
         response.status_code = HTTPStatus.ACCEPTED
     return enqueued
+
+
+async def _has_record(store: Store, key: str, job: str, payload: object) -> bool:
+    """Whether this very job has been tried before. The row's name is part of the stored format."""
+    whole = orjson.dumps([key, job, payload], option=orjson.OPT_SORT_KEYS)
+    record = Key(f"job#{hashlib.sha256(whole).hexdigest()[:32]}", "job#")
+    return record in await store.read([record])

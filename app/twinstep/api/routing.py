@@ -11,8 +11,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
 from starlette.requests import ClientDisconnect, HTTPConnection
 
+from twinstep.api.numbers import with_whole_numbers
 from twinstep.api.problems import problems
 from twinstep.api.tokens import Caller, Verifier
+from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_PLAYER_LENGTH
 from twinstep.wiring import Runtime
@@ -34,6 +36,15 @@ async def _caller(
         raise Rejected("invalid_token", "Send the header `Authorization: Bearer` and a JWT.")
     verifier: Verifier = request.app.state.verifier
     return await verifier.verify(bearer.credentials)
+
+
+async def body_with_whole_floats(request: Request) -> JsonObject | None:
+    """A valid body with each `2.0` left a float, or None if it has no such number.
+
+    An earlier release read it so, and the keys that it stored are bound to that reading.
+    """
+    as_sent: JsonObject = orjson.loads((await request.body()).removeprefix(BOM_UTF8))
+    return None if orjson.dumps(as_sent) == orjson.dumps(await request.json()) else as_sent
 
 
 CurrentRuntime = Annotated[Runtime, Depends(_runtime)]
@@ -112,7 +123,7 @@ def _parse(body: bytes, request: Request) -> Any:
         level = [inner for value in level for inner in _members(value)]
     if any(isinstance(value, dict | list) for value in level):
         raise Rejected("invalid_request", f"A body may nest up to {MAX_NESTING} levels deep.")
-    return parsed
+    return with_whole_numbers(body)
 
 
 def _members(value: object) -> list[Any]:

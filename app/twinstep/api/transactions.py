@@ -1,5 +1,6 @@
 """The routes that start a transaction, and the one that looks it up."""
 
+import asyncio
 import re
 from dataclasses import replace
 from typing import Annotated
@@ -14,6 +15,7 @@ from twinstep.api.routing import (
     CurrentRuntime,
     PlayerId,
     admin_router,
+    body_with_whole_floats,
     player_router,
 )
 from twinstep.api.views import OUTCOMES, TransactionView, outcome_response, view
@@ -116,13 +118,31 @@ async def claim(
 
 @admin.post("/transactions", responses=OUTCOMES)
 async def admin_transaction(
-    key: IdempotencyKey, body: AdminTransaction, runtime: CurrentRuntime, options: CurrentOptions
+    key: IdempotencyKey,
+    body: AdminTransaction,
+    runtime: CurrentRuntime,
+    options: CurrentOptions,
+    request: Request,
 ) -> Response:
     """Run any steps for any player."""
-    transaction = await runtime.orders.admin(
-        body.player, key, body.consume, body.acquire, options=options
-    )
-    return outcome_response(transaction)
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + options.deadline_s
+
+    async def submit(asked: AdminTransaction) -> Response:
+        in_time = replace(options, deadline_s=deadline - loop.time())
+        transaction = await runtime.orders.admin(
+            asked.player, key, asked.consume, asked.acquire, options=in_time
+        )
+        return outcome_response(transaction)
+
+    try:
+        return await submit(body)
+    except Rejected as rejection:
+        reused = rejection.code == "idempotency_key_reused"
+        if reused and (as_sent := await body_with_whole_floats(request)):
+            # The key has a record, so this replays it or is rejected too. It starts nothing.
+            return await submit(AdminTransaction.model_validate(as_sent))
+        raise
 
 
 @router.get("/transactions/{id}", response_model=TransactionView, responses=problems(404))
