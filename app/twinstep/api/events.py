@@ -15,7 +15,28 @@ from twinstep.jobs.consumer import cancel_all
 
 router = APIRouter()
 
-_MAX_UNSENT = 1_000
+_MAX_UNSENT_BYTES = 1024 * 1024
+"""Room for all the events of the largest transaction, which arrive at once."""
+_CLOSE_WITHIN_S = 5
+
+
+class _Unsent:
+    """The lines that wait for one socket. It drops those that do not fit."""
+
+    def __init__(self) -> None:
+        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
+        self._bytes = 0
+
+    def offer(self, line: str) -> None:
+        encoded = line.encode()
+        if self._bytes + len(encoded) <= _MAX_UNSENT_BYTES:
+            self._bytes += len(encoded)
+            self._lines.put_nowait(encoded)
+
+    async def take(self) -> str:
+        encoded = await self._lines.get()
+        self._bytes -= len(encoded)
+        return encoded.decode()
 
 
 @router.websocket("/v1/events")
@@ -24,13 +45,12 @@ async def events(socket: WebSocket, runtime: CurrentRuntime, token: str = "") ->
     verifier: Verifier = socket.app.state.verifier
     _, bearer = get_authorization_scheme_param(socket.headers.get("authorization"))
     caller = await verifier.verify(bearer or token)
-    unsent: asyncio.Queue[str] = asyncio.Queue(_MAX_UNSENT)
+    unsent = _Unsent()
 
     async def hear(message: JsonObject) -> None:
         # A client that does not read must not hold up a purchase. It can still poll.
-        with suppress(asyncio.QueueFull):
-            for line in message["lines"]:
-                unsent.put_nowait(line)
+        for line in message["lines"]:
+            unsent.offer(line)
 
     async with runtime.jobs.replies.listening(hear) as here:
         # Before the handshake ends, so that a purchase made straight after it is heard.
@@ -48,10 +68,10 @@ async def events(socket: WebSocket, runtime: CurrentRuntime, token: str = "") ->
                 await runtime.push.disconnect(here.correlation_id)
 
 
-async def _relay(socket: WebSocket, unsent: asyncio.Queue[str], for_s: float) -> None:
+async def _relay(socket: WebSocket, unsent: _Unsent, for_s: float) -> None:
     async def send() -> None:
         while True:
-            await socket.send_text(await unsent.get())
+            await socket.send_text(await unsent.take())
 
     async def wait_for_close() -> None:
         while (await socket.receive())["type"] != "websocket.disconnect":
@@ -63,5 +83,7 @@ async def _relay(socket: WebSocket, unsent: asyncio.Queue[str], for_s: float) ->
     finally:
         await cancel_all(tasks)
     if not ended:
-        with suppress(WebSocketDisconnect):
-            await socket.close(status.WS_1001_GOING_AWAY, "Connect again, with a fresh token.")
+        # Even the closing frame waits for a client that does not read.
+        with suppress(WebSocketDisconnect, TimeoutError):
+            async with asyncio.timeout(_CLOSE_WITHIN_S):
+                await socket.close(status.WS_1001_GOING_AWAY, "Connect again, with a fresh token.")
