@@ -9,7 +9,7 @@ import typer
 from twinstep.cli.options import AppFlag, JsonFlag
 from twinstep.cli.output import print_json
 from twinstep.cli.running import run_until_signalled
-from twinstep.core.errors import Misconfigured, Unavailable
+from twinstep.core.errors import Misconfigured
 
 if TYPE_CHECKING:
     from twinstep.jobs.dispatch import Dispatcher
@@ -67,15 +67,15 @@ def pipe(
     configure_logs(settings.log_level)
 
     async def feed(stop: asyncio.Event) -> bool:
-        dispatcher = _dispatcher(program, stdio, timeout, concurrency, stop)
-        joined = Pipe(dispatcher, concurrency=concurrency, drain_s=settings.drain_s)
+        dispatcher = _dispatcher(program, stdio, timeout, concurrency)
+        joined = Pipe(dispatcher, stop, concurrency=concurrency, drain_s=settings.drain_s)
         try:
             if queue is None:
-                return await joined.from_standard_input(stop)
+                return await joined.from_standard_input()
             from twinstep.wiring import open_queue
 
             async with open_queue(queue) as source:
-                await joined.from_queue(source, stop)
+                await joined.from_queue(source)
             return True
         finally:
             await dispatcher.close()
@@ -85,20 +85,13 @@ def pipe(
 
 
 def _dispatcher(
-    program: list[str] | None, stdio: bool, timeout_s: float, concurrency: int, stop: asyncio.Event
+    program: list[str] | None, stdio: bool, timeout_s: float, concurrency: int
 ) -> "Dispatcher":
     from twinstep.jobs.dispatch import Echo, print_bytes
     from twinstep.jobs.programs import Exec, Stdio
 
-    def show(output: bytes) -> None:
-        try:
-            print_bytes(output)
-        except OSError as error:  # As under `| head`. Every later message would fail too.
-            stop.set()
-            raise Unavailable(f"cannot print: {error.strerror}") from error
-
     if not program:
-        return Echo(show)
+        return Echo()
     if stdio:
         return Stdio(program, timeout_s=timeout_s, concurrency=concurrency)
-    return Exec(program, timeout_s=timeout_s, concurrency=concurrency, on_output=show)
+    return Exec(program, timeout_s=timeout_s, concurrency=concurrency, on_output=print_bytes)

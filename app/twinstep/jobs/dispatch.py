@@ -6,6 +6,7 @@ from typing import Protocol
 
 from pydantic import BaseModel, Field
 
+from twinstep.core.errors import Unavailable
 from twinstep.core.steps import Applied, Outcome
 
 MAX_OUTPUT_BYTES = 1024 * 1024
@@ -22,9 +23,16 @@ class Dispatcher(Protocol):
     async def close(self) -> None: ...
 
 
+class CannotPrint(Unavailable):
+    """Standard output takes no more, as on a full disk or under `| head`."""
+
+
 def print_bytes(output: bytes) -> None:
-    sys.stdout.buffer.write(output)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(output)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        raise CannotPrint(f"cannot print: {error.strerror}") from error
 
 
 class Echo:

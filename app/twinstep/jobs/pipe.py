@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 
 import orjson
 
@@ -10,7 +11,7 @@ from twinstep.core.errors import TwinstepError, Unavailable, Unreadable
 from twinstep.core.ports import Queue
 from twinstep.core.steps import Refused
 from twinstep.jobs.consumer import Consumer
-from twinstep.jobs.dispatch import Dispatcher
+from twinstep.jobs.dispatch import CannotPrint, Dispatcher
 from twinstep.jobs.lines import MAX_LINE_CHARACTERS, Lines
 from twinstep.jobs.programs import Crashed
 
@@ -19,24 +20,35 @@ CRASH_TRIES = 3
 
 
 class Pipe:
-    def __init__(self, dispatcher: Dispatcher, *, concurrency: int, drain_s: float) -> None:
+    """Runs until `stop` is set. If it cannot print, it stops by itself and raises CannotPrint."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, stop: asyncio.Event, *, concurrency: int, drain_s: float
+    ) -> None:
         self._dispatcher = dispatcher
+        self._stop = stop
         self._concurrency = concurrency
         self._drain_s = drain_s
         self._failed = False
+        self._cannot_print: CannotPrint | None = None
 
-    async def from_queue(self, queue: Queue, stop: asyncio.Event) -> None:
+    async def from_queue(self, queue: Queue) -> None:
         """What fails is retried, until the queue's own redrive policy moves it."""
         consumer = Consumer(queue, self._deliver, dead_letters=None, concurrency=self._concurrency)
-        await consumer.run(stop, drain_s=self._drain_s)
+        await consumer.run(self._stop, drain_s=self._drain_s)
+        if self._cannot_print:
+            raise self._cannot_print
 
-    async def from_standard_input(self, stop: asyncio.Event) -> bool:
+    async def from_standard_input(self) -> bool:
         """Report each line that is not acknowledged, and say whether all of them were."""
-        lines = Lines(0, stop)
+        lines = Lines(0, self._stop)
         consumer = Consumer(
             lines, self._deliver_line, dead_letters=None, concurrency=self._concurrency
         )
-        await consumer.run(stop, drain_s=self._drain_s)
+        await consumer.run(self._stop, drain_s=self._drain_s)
+        if self._cannot_print:
+            left = [*map(str, sorted(lines.unfinished)), f"and any after {lines.last_given}"]
+            raise CannotPrint(f"{self._cannot_print}. Lines not acknowledged: {', '.join(left)}")
         for number in sorted(lines.unfinished):
             self._report(f"line {number}: stopped before it was acknowledged")
         if not lines.finished:
@@ -56,13 +68,21 @@ class Pipe:
             self._report(f"line {number}: {error}")
 
     async def _deliver(self, body: str) -> None:
-        outcome = await self._dispatcher(_as_one_line(body), key="")
+        try:
+            outcome = await self._dispatcher(_as_one_line(body), key="")
+        except CannotPrint as error:
+            # Every later message would fail too. This one is handed back, through no fault of
+            # its own, and the cause is told once, at the end.
+            self._cannot_print = error
+            self._stop.set()
+            raise asyncio.CancelledError from error
         if isinstance(outcome, Refused):
             raise Unavailable(f"refused with {outcome.code!r}")
 
     def _report(self, problem: str) -> None:
         self._failed = True
-        print(f"twinstep: {problem}", file=sys.stderr)
+        with suppress(OSError):  # The exit status still tells of it.
+            print(f"twinstep: {problem}", file=sys.stderr)
 
 
 def _as_one_line(body: str) -> str:
