@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from loadtest.lab import HERE, Failed, Lab
-from loadtest.parts import cost, floor, latency, overload, peers, scale, soak
+from loadtest.parts import cost, floor, latency, neighbours, overload, peers, scale, soak
 from loadtest.publish import draw_chart, publish
 from loadtest.results import Result, markdown, verdict_table
 from twinstep.core.errors import TwinstepError
@@ -24,6 +24,7 @@ PARTS: dict[str, Callable[[Lab, float], Result]] = {
     "cost": cost.run,
     "scale": scale.run,
     "overload": overload.run,
+    "neighbours": neighbours.run,
     "soak": soak.run,
 }
 

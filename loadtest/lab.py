@@ -144,11 +144,14 @@ class Lab:
         self.launch(*deployments)
         return deployments
 
+    def bearer(self, player: str) -> dict[str, str]:
+        """The header for this player's token, with the admin scope."""
+        settings = Settings.model_construct(jwt_secret=SecretStr(self._secret))
+        return {"Authorization": f"Bearer {issue_token(settings, player, admin=True)}"}
+
     def request(self, url: str, player: str, body: object = None) -> httpx.Response:
         """One call outside any load, with the admin scope. With a body it is a POST."""
-        settings = Settings.model_construct(jwt_secret=SecretStr(self._secret))
-        token = issue_token(settings, player, admin=True)
-        headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": secrets.token_hex(16)}
+        headers = self.bearer(player) | {"Idempotency-Key": secrets.token_hex(16)}
         return self.http.request("POST" if body else "GET", url, headers=headers, json=body)
 
     def fund(self, url: str, player: str, gems: int) -> None:
