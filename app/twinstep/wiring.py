@@ -23,6 +23,7 @@ from twinstep.economy.loading import load_catalog
 from twinstep.economy.orders import Orders
 from twinstep.engine.accept import Options
 from twinstep.engine.admission import Admission
+from twinstep.engine.bulkhead import Bulkhead
 from twinstep.engine.environment import Environment
 from twinstep.engine.executor import Executor
 from twinstep.engine.signals import Observer
@@ -140,7 +141,16 @@ async def assemble(
             await archive.publish(catalog)
         push = Push(store, clock, jobs.replies, adapters.gateway)
         environment = Environment(
-            store, steps, archive, topic, push, observers, clock, adapters.random
+            store,
+            steps,
+            archive,
+            Bulkhead(settings.max_in_flight),
+            Bulkhead(settings.worker_concurrency, rests=True),
+            topic,
+            push,
+            observers,
+            clock,
+            adapters.random,
         )
         admission = Admission(
             max_in_flight=settings.max_in_flight,

@@ -12,9 +12,9 @@ from twinstep.core.context import Context
 from twinstep.core.dice import Dice
 from twinstep.core.rows import Row
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import InboxEntry
 from twinstep.economy.inventory import Stack
 from twinstep.economy.loading import BUNDLED_CATALOG
+from twinstep.economy.overflow import InboxEntry
 from twinstep.economy.wallet import Wallet
 from twinstep.operations.audit import audit
 from twinstep.wiring import assemble

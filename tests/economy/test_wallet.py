@@ -6,15 +6,19 @@ from fractions import Fraction
 import pytest
 
 from tests.economy.shops import Shop, code, paid
-from tests.support.rig import PLAYER, REMOTE, deposit, use, withdraw
-from twinstep import Refused, Rejected
+from tests.support.rig import PLAYER, REMOTE, deposit, grant, use, withdraw
+from twinstep import Refused, Rejected, Unavailable
+from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.limits import MAX_AMOUNT, MAX_BALANCE
+from twinstep.core.rows import Row, player_of
+from twinstep.economy.inventory import Stack
 from twinstep.economy.rewards import Price
 from twinstep.economy.unused_balance import end_of_day, unused_balances
-from twinstep.economy.wallet import LOTS_IN_ORDER, MAX_LOTS, Wallet
+from twinstep.economy.wallet import LOTS_IN_ORDER, MAX_LOTS, Lot, Wallet, lots_note
 
 pytestmark = pytest.mark.virtual_time
 
+DAY_US = 24 * 3600 * 10**6
 ORDER = {"action": "store.redeem", "store": "apple", "order": "2000000123456789"}
 
 
@@ -100,6 +104,66 @@ async def test_a_full_wallet_overflows_to_the_inbox():
         assert waiting == 91 * 99 * MAX_AMOUNT - MAX_BALANCE
 
 
+def start_with(shop, state, name):
+    """A balance that would take too long to earn, with the ledger entry that leads to it."""
+    shop.put(state, name)
+    note = lots_note(getattr(state, "lots", ()))
+    change = Change("0", "opening", state.kind, name, state.balance, state.balance, note=note)
+    at_us = shop.clock.now_us() - 40 * DAY_US
+    key, entry = ledger_key(PLAYER, at_us, name), LedgerEntry(name, at_us, "", [change])
+    shop.store.rows[key] = Row(key, at_us, LEDGER_ENTRIES.encode(entry))
+
+
+async def refund_after(shop, charge, meanwhile):
+    shop.guild.answers = [Unavailable("silent")] * 3 + [Refused("guild_full")]
+    charged = await shop.run(PLAYER, consume=[charge, REMOTE])
+    await shop.run(PLAYER, acquire=meanwhile)
+    await shop.settle()
+    assert code(await shop.find(charged)) == "guild_full"
+
+
+async def test_a_refund_that_does_not_fit_the_wallet_waits_in_the_inbox_at_its_own_prices():
+    lots = [Lot(1, 7, "6/5", "JPY"), Lot(2, 3, "1/3", "USD"), Lot(3, MAX_BALANCE - 15, "1", "JPY")]
+    async with Shop() as shop:
+        start_with(shop, Wallet(free=5, lots=lots, last_serial=3), "gem")
+        before = await unused(shop)
+
+        await refund_after(shop, withdraw(15), [deposit(11)])
+
+        waiting = {entry: goods[0]["amount"] for entry, goods in shop.inbox().items()}
+        assert (shop.gems(), sorted(waiting.values())) == (MAX_BALANCE, [3, 5])
+        assert await unused(shop) == before
+        paid_entry, free_entry = sorted(waiting, key=waiting.get)
+        for entry, room in [(paid_entry, 3), (paid_entry, 3), (free_entry, 5)]:
+            await shop.run(PLAYER, consume=[withdraw(room)])
+            assert code(await shop.claim(entry)) == "completed"
+            assert await unused(shop) == before
+        assert (shop.gems(), shop.wallet().free, shop.inbox()) == (MAX_BALANCE, 5, {})
+        assert sorted(shop.lots()[-2:]) == [(3, "1/3"), (3, "6/5")]
+
+
+async def test_a_refund_that_does_not_fit_the_inventory_waits_in_the_inbox():
+    async with Shop() as shop:
+        start_with(shop, Stack(count=MAX_BALANCE), "potion")
+
+        await refund_after(shop, use("potion", 5), [grant("potion", 3)])
+
+        assert shop.held("potion") == MAX_BALANCE
+        assert list(shop.inbox().values()) == [[{"item": "potion", "count": 3}]]
+
+
+async def test_a_clock_that_ran_ahead_once_does_not_hide_later_revenue():
+    async with Shop() as shop:
+        shop.go_to("2031-01-01T12:00:00+09:00")
+        await shop.run(PLAYER, acquire=[deposit(1)])
+        shop.go_to("2030-03-31T12:00:00+09:00")
+
+        await shop.run(PLAYER, acquire=[paid(100, 120)])
+
+        assert await unused(shop, "2030-03-30") == {}
+        assert await unused(shop, "2030-03-31") == {("gem", "JPY"): (100, 120)}
+
+
 async def test_the_report_ends_the_day_in_the_catalogues_zone_and_keeps_fractions(fuse):
     async with Shop(fuse=fuse) as shop:
         shop.go_to("2030-03-31T23:59:58+09:00")
@@ -156,4 +220,5 @@ async def test_a_bad_admin_step_is_rejected_before_anything_is_sent(phase, step,
         with pytest.raises(Rejected, match=named) as raised:
             await shop.run(PLAYER, **{phase: [step]})
         assert raised.value.code == "invalid_request"
-        assert not {"send", "commit"} & set(shop.calls)
+        assert "send" not in shop.calls
+        assert not [key for key in shop.store.rows if player_of(key)]

@@ -10,8 +10,8 @@ from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC
 from twinstep.core.rows import player_of
 from twinstep.economy.boxes import BoxContents
 from twinstep.economy.counters import Tally
-from twinstep.economy.delivery import InboxEntry
 from twinstep.economy.inventory import Stack
+from twinstep.economy.overflow import InboxEntry
 from twinstep.economy.wallet import Wallet
 
 
@@ -62,6 +62,7 @@ class Books:
         drawn = []
         for step in self._written_steps(order, record, edition):
             self._post_step(step, record, drawn)
+            self._guild_calls[record.id] += "url" in edition["actions"].get(step["action"], ())
         tables = [edition["lotteries"][lottery]["tiers"] for lottery in drawn]
         self._require(len(tables) == len(record.prizes), "each pull gives a prize", record.id)
         for prize, tiers in zip(record.prizes, tables, strict=False):

@@ -41,6 +41,11 @@ async def _ask(operation, call):
     return await process.link.call("guild", lambda: operation(process.guild, call.key))
 
 
+async def serve(service, request):
+    """The catalogue's actions. The guild is behind every URL, and shares its keys between them."""
+    return Applied() if service.echo else await _ask(Guild.contribute, request)
+
+
 @APP.step
 class Contribute(RemoteStep):
     action = "guild.contribute"

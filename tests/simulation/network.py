@@ -54,6 +54,8 @@ class Link:
         if fault == "crash":
             self._kill()
         self._stop_if_dead()
+        if fault == "hangs":
+            await asyncio.Event().wait()
         usual_s = self.weather.latency_s * self.weather.random.random()
         await asyncio.sleep(self.weather.long_delay_s() if fault == "slow" else usual_s)
         self._stop_if_dead()

@@ -26,6 +26,10 @@ class Order:
     told: list = field(default_factory=list)
     rejections: list = field(default_factory=list)
     unsure: bool = False
+    asked: int = 0
+    asking: int = 0
+    void: bool = False
+    """Whether its last word was a rejection, given when no other try of it was with a server."""
 
     @cached_property
     def id(self):
@@ -71,6 +75,14 @@ class People:
             after_s = self._random.uniform(0, 1.5)
 
     async def _ask(self, order):
+        order.asked, order.asking, order.void = order.asked + 1, order.asking + 1, False
+        asked, alone, rejections = order.asked, order.asking == 1, len(order.rejections)
+        answered = await self._ask_a_server(order)
+        order.asking -= 1
+        order.void = alone and asked == order.asked and len(order.rejections) > rejections
+        return answered
+
+    async def _ask_a_server(self, order):
         server = await self._cluster.server()
         order.editions.add(server.edition)
         options = server.runtime.options
@@ -125,7 +137,7 @@ class People:
         random = self._random
         if wish in EDITIONS[0]["products"]:
             # A second of these could be refused for good, once the first had been delivered.
-            single = wish in ("box_reset", "donation")
+            single = wish in ("box_reset", "donation", *EDITIONS[0]["actions"])
             return purchase(player, key, wish, 1 if single else random.choice((1, 1, 1, 2)))
         if wish == "claim":
             rows = self._cluster.table.rows

@@ -5,6 +5,7 @@ from unittest.mock import ANY, patch
 
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
+from twinstep.economy import archive
 from twinstep.engine import run
 from twinstep.engine.executor import Executor
 from twinstep.engine.run import Run
@@ -26,11 +27,10 @@ def refusal_not_stored():
 def late_copy_only_noops():
     run_message = Executor._run_message
 
-    async def take_any_record_for_done(self, message, known):
-        stored = await self.find(message.transaction.id)
-        if stored and stored.started and stored.mode == "hedged":
-            return stored
-        return await run_message(self, message, known)
+    async def take_any_record_for_done(self, latest):
+        if latest.started and latest.mode == "hedged":
+            return Run(self._environment, latest, "late")
+        return await run_message(self, latest)
 
     return patch.object(Executor, "_run_message", take_any_record_for_done)
 
@@ -84,6 +84,14 @@ def missing_version_condition():
     return patch.object(Run, "_commit", overwrite_the_wallet)
 
 
+def own_echo_stands_in():
+    return patch.object(archive, "_services", lambda pinned, own: {**pinned, **own})
+
+
+def rejection_not_stored():
+    return patch.object(Executor, "_find_or_fence", lambda self, r, _: self.find(r.transaction_id))
+
+
 PLANTED = {
     plant.__name__: plant
     for plant in (
@@ -93,5 +101,7 @@ PLANTED = {
         draw_rolled_again,
         refund_on_timeout,
         missing_version_condition,
+        own_echo_stands_in,
+        rejection_not_stored,
     )
 }

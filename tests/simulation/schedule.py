@@ -9,7 +9,7 @@ from random import Random
 from unittest.mock import patch
 
 from tests.simulation.cluster import STEPS, Cluster
-from tests.simulation.guild import APP
+from tests.simulation.guild import APP, serve
 from tests.simulation.people import WISHES, People, purchase
 from tests.simulation.shop import CATALOGS, opening_rows
 from tests.simulation.table import WatchedTable
@@ -26,15 +26,23 @@ from twinstep.operations.dead_letters import DeadLetters
 from twinstep.testing import MemoryStore, run_in_virtual_time
 
 _SETTLE_WITHIN_S = 1_000
-_RULEBOOKS = [Rulebook(catalog, APP.steps, None) for catalog in CATALOGS]
+_EDITION_OF = {Rulebook(catalog, APP.steps, None).version: n for n, catalog in enumerate(CATALOGS)}
+_RULEBOOKS = {}
+
+
+def _rulebook(catalog, steps, caller, services=None):
+    """A rulebook never changes, and building one for each process would take most of the time."""
+    key = CATALOGS.index(catalog), services and frozenset(services.items())
+    if key not in _RULEBOOKS:
+        _RULEBOOKS[key] = Rulebook(catalog, steps, serve, services)
+    return _RULEBOOKS[key]
 
 
 def simulate(seed):
     """The schedule's Weather, which holds its history and its violations."""
     global_random.seed(seed)  # The jitter of retries.
     archived = _archived_catalogs()
-    # A rulebook never changes, and building one for each process would take most of the time.
-    with patch.object(archive, "Rulebook", lambda c, *_: _RULEBOOKS[CATALOGS.index(c)]):
+    with patch.object(archive, "Rulebook", _rulebook):
         return run_in_virtual_time(_run(Random(seed), archived))
 
 
@@ -68,7 +76,7 @@ async def _run(random, archived):
             weather.require(False, "nothing unexpected is raised", repr(error))
         finally:
             await cluster.close()
-    judge(cluster, people, rows, {rules.version: n for n, rules in enumerate(_RULEBOOKS)})
+    judge(cluster, people, rows, _EDITION_OF)
     found = (await audit(cluster.table, cluster.clock, stuck_after_s=10**6)).violations
     weather.require(not found, "the audit is clean", *found)
     return weather

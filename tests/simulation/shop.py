@@ -6,8 +6,8 @@ from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.rows import Row
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import InboxEntry
 from twinstep.economy.inventory import Stack
+from twinstep.economy.overflow import InboxEntry
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet import Lot, Wallet
 from twinstep.testing.clock import START_US
@@ -52,7 +52,7 @@ def _tier(name, *items, **more):
     return {"name": name, "prizes": [{"item": item} for item in items], **more}
 
 
-def _edition(price, seasonal, products):
+def _edition(price, seasonal, actions, products):
     stages = [_offer([withdraw(price * n)], [grant("sword", n)]) for n in (1, 2, 3)]
     boxed = [{"item": item, "stock": stock} for item, stock in BOX.items()]
     return {
@@ -74,6 +74,7 @@ def _edition(price, seasonal, products):
             },
             "box": {"box": {"reset": "empty"}, "tiers": [{"name": "any", "prizes": boxed}]},
         },
+        "actions": actions,
         "products": {
             "free_pull": _offer([], [draw("plain")]),
             "pull": _offer([withdraw(price)], [draw("plain", 2)]),
@@ -89,14 +90,21 @@ def _edition(price, seasonal, products):
             "donation": _offer([withdraw(price)], [CONTRIBUTE, grant("relic")]),
             "herald": _offer([withdraw(price)], [draw("plain"), NOTIFY, grant("sword")]),
             "closed": _offer([withdraw(price)], [grant("sword")], ends_at="2020-01-01T00:00:00Z"),
+            **{name: _offer([withdraw(price)], [{"action": name}]) for name in actions},
             **products,
         },
     }
 
 
+_ECHO, _OLD_URL, _NEW_URL = {"echo": True}, {"url": "http://old/"}, {"url": "http://new/"}
 EDITIONS = (
-    _edition(100, "spring", {"retiring": _offer([withdraw(30)], [grant("sword")])}),
-    _edition(130, "autumn", {}),
+    _edition(
+        100,
+        "spring",
+        {"going_live": _ECHO, "going_quiet": _OLD_URL, "moving": _OLD_URL, "dropped": _ECHO},
+        {"retiring": _offer([withdraw(30)], [grant("sword")])},
+    ),
+    _edition(130, "autumn", {"going_live": _NEW_URL, "going_quiet": _ECHO, "moving": _NEW_URL}, {}),
 )
 CATALOGS = tuple(map(Catalog.model_validate, EDITIONS))
 

@@ -45,6 +45,9 @@ class WatchedTable(MemoryStore):
 
     def _record_moves(self, after):
         require, before = self._weather.require, self.records.get(after.id)
+        if after.is_fence:
+            require(not before, "a rejection hides no transaction", after.id)
+            return
         self.records[after.id] = after
         commit = after.commits[-1]
         self._weather.note(

@@ -32,6 +32,8 @@ BROKEN_PROMISE = {
     "draw_rolled_again": "a copy rolls once",
     "refund_on_timeout": "the remote service did what was paid for",
     "missing_version_condition": "currency and items are conserved",
+    "own_echo_stands_in": "the remote service did what was paid for",
+    "rejection_not_stored": "a rejection starts nothing",
 }
 
 

@@ -33,7 +33,8 @@ def judge(cluster, people, opening_rows, editions):
     for record in records.values():
         orders = orders_of[record.id]
         told = any(order.told for order in orders)
-        require(told or any(o.unsure for o in orders), "a rejection starts nothing", record.id)
+        unsure = any(order.unsure and not order.void for order in orders)
+        require(told or unsure, "a rejection starts nothing", record.id)
         # The baseline stores first, so it promises nothing until it has answered.
         promised = told or record.mode == "hedged" or record.started
         require(record.final or not promised, "everything becomes final", record.id)

@@ -17,7 +17,7 @@ FAULTS = {
     "delete": ("throttled", "lands_late", "crash", "ignored", "partial"),
     "hide": ("throttled", "lands_late", "crash"),
     "publish": ("throttled", "slow", "reply_lost", "crash", "partial"),
-    "guild": ("throttled", "slow", "reply_lost", "lands_late", "crash", "cancel"),
+    "guild": ("throttled", "slow", "hangs", "reply_lost", "lands_late", "crash", "cancel"),
 }
 _SERVICES = (("read", "commit"), ("commit",), ("send",), ("guild",), ("publish",))
 
@@ -53,7 +53,7 @@ class Weather:
         if not self.stormy:
             return None
         if call in self._down and 0 < self.now_s() - self._down_from_s < 3:
-            return "throttled"
+            return "hangs" if call == "guild" else "throttled"
         if self._faults[call] and self.chance(self._rate):
             return self.random.choice(self._faults[call])
         return None

@@ -10,8 +10,8 @@ from twinstep.api.routing import CurrentRuntime
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
-from twinstep.economy.delivery import InboxEntry
 from twinstep.economy.inventory import Stack
+from twinstep.economy.overflow import InboxEntry
 from twinstep.economy.wallet import Wallet
 
 routers = player_routers("holdings")
@@ -111,7 +111,7 @@ async def get_history(
     entries = [
         HistoryEntry(
             transaction=entry.transaction,
-            at=to_datetime(entry.at_us),
+            at=to_datetime(entry.dated_us),
             catalog=entry.catalog,
             changes=[ChangeView.model_validate(c, from_attributes=True) for c in entry.changes],
         )

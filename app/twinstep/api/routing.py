@@ -53,7 +53,10 @@ CurrentCaller = Annotated[Caller, Depends(_caller)]
 
 async def _admin(caller: CurrentCaller) -> None:
     if not caller.admin:
-        raise Rejected("scope_missing", "This route needs a token with the admin scope.")
+        raise Rejected(
+            "scope_missing",
+            "This route needs the admin scope, from an issuer and for a subject that may have it.",
+        )
 
 
 def player_router(tag: str) -> APIRouter:

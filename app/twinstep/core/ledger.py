@@ -25,9 +25,16 @@ class Change:
 class LedgerEntry:
     transaction: str
     at_us: int
-    """Also the version of every row that the commit wrote."""
+    """Its place in the ledger, and the version of every row that the commit wrote."""
     catalog: str
     changes: list[Change]
+    clock_us: int | None = None
+    """The committing process's own time, if an earlier commit had pushed `at_us` past it."""
+
+    @property
+    def dated_us(self) -> int:
+        """When it happened, for reports."""
+        return self.clock_us or self.at_us
 
 
 LEDGER_ENTRIES = Codec(LedgerEntry)

@@ -54,6 +54,7 @@ def service_step(name: str, service: Service, caller: ServiceCaller) -> type[Rem
     class ServiceStep(RemoteStep):
         model_config = ConfigDict(extra="allow")
         action = name
+        max_result_bytes = 0
 
         async def apply(self, call: Call) -> Outcome:
             return await ask("apply", self, call)

@@ -6,6 +6,12 @@ from pydantic import BaseModel
 
 from twinstep.core.rows import Key, Row, player_partition
 
+_SHARED_PREFIX = "shared#"
+
+
+def is_shared(key: Key) -> bool:
+    return key.partition.startswith(_SHARED_PREFIX)
+
 
 class State(BaseModel):
     """One small, named piece of state, such as the wallet for one currency.
@@ -26,7 +32,7 @@ class State(BaseModel):
     @classmethod
     def key(cls, player: str, name: str) -> Key:
         if cls.shared:
-            return Key(f"shared#{cls.kind}#{name}", f"{cls.kind}#")
+            return Key(f"{_SHARED_PREFIX}{cls.kind}#{name}", f"{cls.kind}#")
         return Key(player_partition(player), f"{cls.kind}#{name}")
 
     @classmethod

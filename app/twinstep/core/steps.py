@@ -55,6 +55,10 @@ class Step(BaseModel):
         """A (field, message) pair for each argument that does not fit the catalogue."""
         return ()
 
+    def result_bytes(self, catalog: Any) -> int:
+        """The room to keep in the record for its result, and for any steps that it will add."""
+        return self.max_result_bytes
+
     def times(self, quantity: int) -> Sequence["Step"]:
         """The steps that do this `quantity` times."""
         return [self] * quantity

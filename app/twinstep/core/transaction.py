@@ -60,6 +60,13 @@ class Transaction:
     refusal: Refused | None = None
     """Once set, the transaction only moves backwards."""
     commits: tuple[Commit, ...] = ()
+    replaces: int | None = None
+    """The version of the fence that it found under its key, and may write over."""
+
+    @property
+    def is_fence(self) -> bool:
+        """Whether it only marks a rejected request, to void every earlier try under its key."""
+        return not self.outbox
 
     @property
     def final(self) -> bool:

@@ -2,7 +2,7 @@
 
 import gzip
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from twinstep.core.codec import Codec
 from twinstep.core.errors import Conflict, Misconfigured, Unreadable
 from twinstep.core.ports import Store
 from twinstep.core.rows import Key, Put, Row
-from twinstep.core.services import ServiceCaller
+from twinstep.core.services import Service, ServiceCaller
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.rules import Rulebook
@@ -66,10 +66,7 @@ class Archive:
         rules = self._cached.pop(version, None)
         if rules is None:
             catalog = await self._load(version)
-            # A service may have moved, so today's address wins. A command line is never taken from
-            # the table, or whoever could write to it could run programs here.
-            services = {name: service for name, service in catalog.actions.items() if service.url}
-            services |= current.catalog.actions if current else {}
+            services = _services(catalog.actions, current.catalog.actions if current else {})
             rules = Rulebook(catalog, self._custom_steps, self._caller, services)
         self._cached[version] = rules
         if len(self._cached) > _MAX_CACHED:
@@ -89,6 +86,17 @@ class Archive:
             return Catalog.model_validate_json(gzip.decompress(packed))
         except ValidationError as error:
             raise Unreadable(f"catalogue {version} needs a newer release") from error
+
+
+def _services(pinned: Mapping[str, Service], own: Mapping[str, Service]) -> dict[str, Service]:
+    """What serves each action of a pinned catalogue, in a process that has another."""
+    return {
+        # Never a command from the table, or whoever could write to it could run programs here.
+        **{name: service for name, service in pinned.items() if service.url},
+        # Services move, so this process's address wins. Its echo would fake a delivery.
+        **{name: service for name, service in own.items() if not service.echo},
+        **{name: service for name, service in pinned.items() if service.echo},
+    }
 
 
 def _rows(rules: Rulebook) -> list[Row]:

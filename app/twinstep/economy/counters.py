@@ -29,6 +29,7 @@ class CountLimit(TableStep):
 
     action = "limit.count"
     phases = ("consume",)
+    max_result_bytes = 0
     counter: Name
     max: Amount
     reset: Literal["never", "daily", "weekly", "monthly"] = "never"

@@ -1,41 +1,22 @@
 """Handing things over. It never refuses: what does not fit converts, or waits in the inbox."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
-from hashlib import sha256
 
-from twinstep.core.clock import to_us
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_AMOUNT, MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.state import State
 from twinstep.core.steps import Applied, Outcome, Step, TableStep
 from twinstep.economy.catalog import Catalog, Item
 from twinstep.economy.fields import Amount, Name, reference
 from twinstep.economy.inventory import Stack
+from twinstep.economy.overflow import InboxEntry, overflow, overflow_id
 from twinstep.economy.rewards import Goods, Price
 from twinstep.economy.wallet import Wallet, lots_note
 
 # An inbox can hold an item that the catalogue has since dropped.
 _RETIRED = Item()
-
-
-class InboxEntry(State):
-    kind = "inbox"
-    goods: list[Goods] = []
-    sent_at: datetime | None = None
-    gift: bool = False
-    message: str = ""
-    expires_at: datetime | None = None
-
-    @property
-    def balance(self) -> int | None:
-        """Overflow is the player's already, so it is in the ledger. An unclaimed gift is not."""
-        return None if self.gift else sum(goods.quantity for goods in self.goods)
-
-    def expired(self, now: datetime) -> bool:
-        return self.expires_at is not None and now >= self.expires_at
+_OVERFLOW_BYTES = 120
 
 
 def delivery_reads(context: Context[Catalog], name: str | None) -> Iterator[Key]:
@@ -46,7 +27,7 @@ def delivery_reads(context: Context[Catalog], name: str | None) -> Iterator[Key]
         if item.converts_to and item.converts_to.currency:
             yield context.key(Wallet, item.converts_to.currency)
         elif item.max and not item.converts_to:
-            yield context.key(InboxEntry, _overflow_id(context, Goods(item=name)))
+            yield context.key(InboxEntry, overflow_id(context, Goods(item=name)))
         name = item.converts_to.item if item.converts_to else None
 
 
@@ -81,23 +62,12 @@ def deliver(context: Context[Catalog], goods: Goods, note: JsonObject) -> JsonOb
     left, result = take_in(context, goods, note)
     if not left:
         return result
-    entry_id = _overflow_id(context, goods)
-    waiting = context.get(InboxEntry, entry_id).balance or 0
-    entry = InboxEntry(goods=[goods.of(waiting + left)], sent_at=context.accepted_at)
-    context.put(entry, entry_id, note=overflow_note(goods))
-    return result | {"to_inbox": left, "inbox": entry_id}
+    return result | {"to_inbox": left, "inbox": overflow(context, [goods.of(left)])}
 
 
-def overflow_note(goods: Goods) -> JsonObject:
-    lot = Wallet().lot_for(goods.quantity, goods.price) if goods.price else None
-    named = goods.model_dump(include={"item", "currency"}, exclude_none=True)
-    return named | lots_note([lot] if lot else [])
-
-
-def _overflow_id(context: Context[Catalog], goods: Goods) -> str:
-    # A draw must know it before its grants exist, to read it ahead. Paid lots must never merge.
-    source = context.operation if goods.price else f"{goods.item or ''}/{goods.currency or ''}"
-    return f"{to_us(context.accepted_at)}-{sha256(source.encode()).hexdigest()[:16]}"
+def overflow_bytes(catalog: Catalog) -> int:
+    """The most that a result can say of where one grant's overflow went."""
+    return catalog.most_overflows * (_OVERFLOW_BYTES + catalog.longest_item_bytes)
 
 
 def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonObject) -> int:
@@ -105,7 +75,7 @@ def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonO
     fits = min(goods.quantity, max(0, MAX_BALANCE - wallet.balance))
     if goods.price:
         # A price belongs to the whole amount, so a paid deposit is never split.
-        lot = wallet.lot_for(goods.quantity, goods.price)
+        lot = wallet.lot_for(goods.quantity, goods.price, goods.price_per)
         if lot is None or fits < goods.quantity:
             return goods.quantity
         wallet.add_lots([lot])
@@ -134,14 +104,18 @@ class Grant(TableStep):
         return delivery_reads(context, self.item)
 
     def apply(self, context: Context[Catalog]) -> Outcome:
-        overflow = deliver(context, Goods(item=self.item, count=self.count), {})
-        return Applied({"item": self.item} | overflow if overflow else {})
+        excess = deliver(context, Goods(item=self.item, count=self.count), {})
+        return Applied({"item": self.item} | excess if excess else {})
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        return overflow_bytes(catalog)
 
 
 class Deposit(TableStep):
     """Give currency."""
 
     action = "wallet.deposit"
+    max_result_bytes = _OVERFLOW_BYTES
     phases = ("acquire",)
     currency: Name
     amount: Amount

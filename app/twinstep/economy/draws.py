@@ -9,13 +9,16 @@ from twinstep.core.rows import MAX_ROW_BYTES, Key
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.boxes import BoxContents
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import Deposit, Grant, delivery_reads, goods_reads
+from twinstep.economy.delivery import Deposit, Grant, delivery_reads, goods_reads, overflow_bytes
 from twinstep.economy.fields import Name, reference
 from twinstep.economy.lottery import Lottery, Prize, Pulls, Tier
 from twinstep.economy.pulls import PityCounts, candidates, pull
 
 # A box's prizes depend on what is left in it. Past this many, a second read is cheaper than all.
 _MAX_BOX_ITEMS_READ_AHEAD = 30
+# The JSON of a prize and of a grant, apart from the names.
+_PRIZE_BYTES = 60
+_GRANT_BYTES = 120
 
 
 class Draw(TableStep):
@@ -39,6 +42,15 @@ class Draw(TableStep):
     def times(self, quantity: int) -> Sequence[Step]:
         # Ten single pulls are not a ten-pull: they earn no guarantee.
         return [self.model_copy(update={"repeat": self.repeat * quantity})]
+
+    def prizes_bytes(self, catalog: Catalog) -> int:
+        return self.pulls * (_PRIZE_BYTES + 2 * catalog.lotteries[self.lottery].longest_name_bytes)
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        lottery = catalog.lotteries[self.lottery]
+        grants = min(self.pulls, len(lottery.items)) + bool(lottery.spark)
+        grant = _GRANT_BYTES + catalog.longest_item_bytes + overflow_bytes(catalog)
+        return self.prizes_bytes(catalog) + grants * grant
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
         lottery = context.catalog.lotteries[self.lottery]

@@ -6,25 +6,28 @@ from typing import Annotated
 
 from pydantic import Field
 
+from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import InboxEntry, goods_reads, overflow_note, take_in
+from twinstep.economy.delivery import goods_reads, take_in
 from twinstep.economy.fields import LAST_INSTANT, Moment, Text
+from twinstep.economy.overflow import InboxEntry, overflow_note
 from twinstep.economy.rewards import Reward
+from twinstep.economy.wallet import MAX_LOTS
 
 # With their conversions and overflow, this many fit the one commit of a claim.
 MAX_GIFT_REWARDS = 10
 NOT_IN_INBOX = Refused("not_in_inbox", "There is no such entry, or it has been claimed.")
 
 
-def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry) -> None:
+def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry, note: JsonObject) -> None:
     # The row outlasts its expiry, for a claim that was accepted in time and runs late.
     kept_for = timedelta(seconds=RETENTION_S)
     forget_at = entry.expires_at and min(entry.expires_at, LAST_INSTANT - kept_for) + kept_for
-    context.put(entry, entry_id, note=overflow_note(entry.goods[0]), expires_at=forget_at)
+    context.put(entry, entry_id, note=note, expires_at=forget_at)
 
 
 class SendGift(TableStep):
@@ -52,7 +55,7 @@ class SendGift(TableStep):
             message=self.message,
             expires_at=self.expires_at and context.catalog.instant(self.expires_at),
         )
-        _keep(context, context.operation, entry)
+        _keep(context, context.operation, entry, {})
         return Applied({"inbox": context.operation}, "inbox.sent")
 
 
@@ -60,7 +63,7 @@ class Claim(TableStep):
     """Take as much of an entry as fits. The rest stays in it."""
 
     action = "inbox.claim"
-    max_result_bytes = (MAX_GIFT_REWARDS + 1) * TableStep.max_result_bytes
+    max_result_bytes = MAX_LOTS * 500  # The largest entry is a refund of a whole wallet.
     phases = ("acquire",)
     id: Annotated[str, Field(pattern=r"^[0-9a-f.-]{1,128}$")]
 
@@ -74,18 +77,19 @@ class Claim(TableStep):
             return NOT_IN_INBOX
         if entry.expired(context.accepted_at):
             return Refused("gift_expired", "The gift has expired.")
-        claimed, staying = [], []
+        taken, claimed, staying = [], [], []
         for goods in entry.goods:
             left, overflow = take_in(context, goods, {"inbox": self.id})
             if left < goods.quantity:
-                claimed.append(goods.of(goods.quantity - left).model_dump(exclude_none=True))
-                claimed[-1] |= overflow
+                taken.append(goods.of(goods.quantity - left))
+                claimed.append(taken[-1].model_dump(exclude_none=True) | overflow)
             if left:
                 staying.append(goods.of(left))
         if not claimed:
             return Refused("no_room", "There is no room for any of it. It stays in the inbox.")
+        note = overflow_note(taken)
         if staying:
-            _keep(context, self.id, entry.model_copy(update={"goods": staying}))
+            _keep(context, self.id, entry.model_copy(update={"goods": staying}), note)
         else:
-            context.delete(InboxEntry, self.id, note=overflow_note(entry.goods[0]))
+            context.delete(InboxEntry, self.id, note=note)
         return Applied({"claimed": claimed, "emptied": not staying}, "inbox.claimed")

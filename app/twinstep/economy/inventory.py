@@ -4,11 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
+from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
 from twinstep.core.state import State
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name, reference
+from twinstep.economy.overflow import overflow
+from twinstep.economy.rewards import Goods
 
 
 class Stack(State):
@@ -25,6 +28,7 @@ class Consume(TableStep):
 
     action = "inventory.consume"
     phases = ("consume",)
+    max_result_bytes = 0
     item: Name
     count: Amount = 1
 
@@ -46,5 +50,9 @@ class Consume(TableStep):
         return Applied()
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
-        # A refund is exact, even if the stack has filled up in the meantime.
-        context.put(Stack(count=context.get(Stack, self.item).count + self.count), self.item)
+        # A refund is exact, so it may pass the item's own maximum.
+        held = context.get(Stack, self.item).count
+        fits = min(self.count, max(0, MAX_BALANCE - held))
+        context.put(Stack(count=held + fits), self.item)
+        if fits < self.count:
+            overflow(context, [Goods(item=self.item, count=self.count - fits)])

@@ -21,12 +21,9 @@ ExpectedPrice = dict[Name, Amount]
 """How much of each currency and item a purchase takes in all."""
 
 # Once the player has paid, the transaction's row must never outgrow 400 KB, nor the event that
-# lists its prizes 256 KB. The sizes of the parts are those of their JSON, apart from the names.
+# lists its prizes 256 KB.
 _MAX_RECORDED_BYTES = 300_000
 _MAX_PRIZES_BYTES = 250_000
-_PRIZE_BYTES = 60
-_GRANT_BYTES = 120
-_OVERFLOW_BYTES = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +63,7 @@ class Offer:
             yield f"a transaction may have up to {MAX_STEPS} steps"
         elif sum(draw.pulls for draw in draws) > MAX_DRAWS:
             yield f"a transaction may make up to {MAX_DRAWS} pulls"
-        elif sum(_prizes_bytes(draw, catalog) for draw in draws) > _MAX_PRIZES_BYTES:
+        elif sum(draw.prizes_bytes(catalog) for draw in draws) > _MAX_PRIZES_BYTES:
             yield "so many pulls could give more prizes than one transaction can record"
         elif sum(_recorded_bytes(step, catalog) for step in steps) > _MAX_RECORDED_BYTES:
             yield "the steps and what they could give are more than one transaction can record"
@@ -92,15 +89,7 @@ def _times(steps: Sequence[Step], quantity: int) -> list[Step]:
         raise Rejected("invalid_request", detail) from error
 
 
-def _prizes_bytes(draw: Draw, catalog: Catalog) -> int:
-    return draw.pulls * (_PRIZE_BYTES + 2 * catalog.lotteries[draw.lottery].longest_name_bytes)
-
-
 def _recorded_bytes(step: Step, catalog: Catalog) -> int:
-    name = catalog.longest_item_bytes
-    grant = _GRANT_BYTES + name + catalog.most_overflows * (_OVERFLOW_BYTES + name)
-    if isinstance(step, Draw):
-        lottery = catalog.lotteries[step.lottery]
-        grants = min(step.pulls, len(lottery.items)) + bool(lottery.spark)
-        return _prizes_bytes(step, catalog) + grants * grant
-    return grant if isinstance(step, Grant) else len(step.model_dump_json().encode())
+    if isinstance(step, Draw | Grant):
+        return step.result_bytes(catalog)
+    return len(step.model_dump_json().encode())

@@ -1,5 +1,6 @@
 """Some of one item or one currency."""
 
+from fractions import Fraction
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -24,15 +25,21 @@ class Goods(Spec):
     currency: str | None = None
     amount: int | None = None
     price: Price | None = None
+    price_per: int | None = None
+    """How many the price is for, if not for all of them."""
 
     @property
     def quantity(self) -> int:
         return self.count or self.amount or 1
 
+    @property
+    def unit_price(self) -> str:
+        return str(
+            Fraction(self.price.amount if self.price else 0, self.price_per or self.quantity)
+        )
+
     def of(self, quantity: int) -> "Goods":
-        if self.item:
-            return Goods(item=self.item, count=quantity)
-        return Goods(currency=self.currency, amount=quantity, price=self.price)
+        return self.model_copy(update={"count" if self.item else "amount": quantity})
 
 
 class Reward(Spec):

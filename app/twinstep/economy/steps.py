@@ -42,7 +42,7 @@ def step_kinds(
 ) -> Kinds:
     """The steps that a product or an admin may name."""
     served = [service_step(name, service, caller) for name, service in services.items()]
-    return {kind.action: kind for kind in (*served, *custom_steps, *BUILT_IN_STEPS)}
+    return {kind.action: kind for kind in (*custom_steps, *served, *BUILT_IN_STEPS)}
 
 
 def arguments_of(written: JsonObject) -> JsonObject:

@@ -9,7 +9,7 @@ from twinstep.core.clock import to_us
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change
 from twinstep.core.ports import Store
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import InboxEntry
+from twinstep.economy.overflow import InboxEntry
 from twinstep.economy.wallet import Wallet, noted_lots
 
 _PAGE_ROWS = 1000
@@ -41,7 +41,7 @@ async def unused_balances(store: Store, before: datetime) -> list[UnusedBalance]
         page = await store.scan(limit=_PAGE_ROWS, after=after)
         for row in page.rows:
             entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
-            if entry and entry.at_us < before_us:
+            if entry and entry.dated_us < before_us:
                 for change in entry.changes:
                     _count(change, units)
         if (after := page.next) is None:

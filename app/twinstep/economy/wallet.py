@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
+from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
 from twinstep.core.state import State
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name, reference
-from twinstep.economy.rewards import Price
+from twinstep.economy.overflow import overflow
+from twinstep.economy.rewards import Goods, Price
 
 # Up to here a wallet fits the one kilobyte that DynamoDB bills a write by.
 LOTS_IN_ORDER = 32
 MAX_LOTS = 200
+_LOT_BYTES = 200
 
 
 class Lot(NamedTuple):
@@ -25,6 +28,11 @@ class Lot(NamedTuple):
     unit_price: str
     """An exact fraction of minor units, such as `6/5`."""
     paid_in: str
+
+    def as_goods(self, currency: str) -> Goods:
+        amount, per = Fraction(self.unit_price).as_integer_ratio()
+        price = Price(amount=amount, currency=self.paid_in)
+        return Goods(currency=currency, amount=self.units, price=price, price_per=per)
 
 
 class Wallet(State):
@@ -41,9 +49,10 @@ class Wallet(State):
     def balance(self) -> int:
         return self.free + self.paid
 
-    def lot_for(self, units: int, price: Price) -> Lot | None:
+    def lot_for(self, units: int, price: Price, per: int | None = None) -> Lot | None:
         """The lot that a paid deposit would add, or None if there is no room for its price."""
-        new = Lot(self.last_serial + 1, units, str(Fraction(price.amount, units)), price.currency)
+        unit_price = str(Fraction(price.amount, per or units))
+        new = Lot(self.last_serial + 1, units, unit_price, price.currency)
         alike = [
             lot.serial
             for lot in self.lots
@@ -86,7 +95,7 @@ class Withdraw(TableStep):
 
     action = "wallet.withdraw"
     phases = ("consume",)
-    max_result_bytes = MAX_LOTS * 200
+    max_result_bytes = MAX_LOTS * _LOT_BYTES
     currency: Name
     amount: Amount
     paid_only: bool = False
@@ -118,6 +127,18 @@ class Withdraw(TableStep):
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
         wallet, lots = context.get(Wallet, self.currency), noted_lots(result)
-        wallet.free += self.amount - sum(lot.units for lot in lots)
-        wallet.add_lots(lots)
-        context.put(wallet, self.currency, note=result)
+        refund = Wallet(free=self.amount - sum(lot.units for lot in lots), lots=lots)
+        room = max(0, MAX_BALANCE - wallet.balance)
+        restored = refund.take_lots(min(room, refund.paid))
+        wallet.add_lots(restored)
+        free = min(refund.free, max(0, MAX_BALANCE - wallet.balance))
+        wallet.free += free
+        context.put(wallet, self.currency, note=lots_note(restored))
+        if refund.lots:
+            overflow(context, [lot.as_goods(self.currency) for lot in refund.lots])
+        if free < refund.free:
+            overflow(context, [Goods(currency=self.currency, amount=refund.free - free)])
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        # The usual one lot. More are counted when it applies, while it can still be refused.
+        return _LOT_BYTES

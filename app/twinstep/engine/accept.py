@@ -9,7 +9,8 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.plan import Plan
 from twinstep.core.ports import MAX_BATCH_MESSAGES
-from twinstep.core.transaction import STEP_MESSAGES, Mode, StepMessage, Transaction
+from twinstep.core.steps import Refused
+from twinstep.core.transaction import STEP_MESSAGES, Commit, Mode, StepMessage, Transaction
 from twinstep.engine.draft import step_record
 
 HEDGE_DELAY_S = 1
@@ -65,6 +66,22 @@ def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Trans
         mode=options.mode,
         fuse=options.fuse,
         refusal=plan.refusal,
+    )
+
+
+def fence(request: Request, rejection: Rejected, now_us: int, version: int) -> Transaction:
+    """To any release it is a refused transaction, which no late copy runs."""
+    return Transaction(
+        id=request.transaction_id,
+        player=request.player,
+        fingerprint=request.fingerprint,
+        catalog="",
+        accepted_at_us=now_us,
+        outbox="",
+        steps=(),
+        status="refused",
+        refusal=Refused(rejection.code),
+        commits=(Commit(version, "inline"),),
     )
 
 

@@ -12,13 +12,17 @@ from twinstep.core.dice import Dice
 from twinstep.core.errors import Misconfigured, TwinstepError
 from twinstep.core.limits import MAX_DRAWS, MAX_STEPS
 from twinstep.core.plan import Rules
-from twinstep.core.rows import Key, Put, Row, Write, version_of
+from twinstep.core.rows import MAX_ROW_BYTES, Key, Put, Row, Write, version_of
 from twinstep.core.steps import Applied, Outcome, Phase, Refused, Step, TableStep
 from twinstep.core.transaction import Commit, Copy, StepRecord, Transaction, transaction_key
 from twinstep.engine.overlay import NotRead, Overlay
 
 # Each pull may add a grant, and each grant a conversion. More than that is a step that loops.
 _MAX_STEPS_RUN = 3 * (MAX_STEPS + MAX_DRAWS)
+# The rest of the row is for the record's own fields, and for the commits of a refund.
+_MAX_RECORD_BYTES = MAX_ROW_BYTES - 24 * 1024
+_COMMIT_BYTES = 80
+_TOO_LARGE = Refused("too_large", "Its results could be more than one transaction can record.")
 
 
 class Blocked(TwinstepError):
@@ -48,6 +52,7 @@ class Draft:
         self._refusal = transaction.refusal
         self._applied: list[str] = []
         self._undone: list[str] = []
+        self._kept: tuple[list[StepRecord], list[str]] = [], []
 
     @property
     def moved(self) -> bool:
@@ -87,7 +92,12 @@ class Draft:
     def run_table_steps(self) -> None:
         """Raises NotRead if a step wants a row that has not been fetched."""
         if not self._refusal:
+            # A remote step's answer is a fact, so it survives when a refusal discards the rest.
+            self._kept = self._steps.copy(), self._applied.copy()
             self._go_forwards()
+        if not self._refusal and not self._fits():
+            self._discard_table_steps()
+            self.refuse(_TOO_LARGE)
         if self._refusal:
             self._go_backwards()
 
@@ -123,11 +133,9 @@ class Draft:
         if after.current is None:
             after = replace(after, status="refused" if self._refusal else "completed")
         progress = Put(after.to_row(version), version_of(record))
-        return after, [progress, *self._overlay.writes(after, version)]
+        return after, [progress, *self._overlay.writes(after, version, now_us)]
 
     def _go_forwards(self) -> None:
-        # A remote step's answer is a fact, so it survives when a refusal discards the rest.
-        kept_steps, kept_applied = self._steps.copy(), self._applied.copy()
         # Applying a step may insert others after it, which this loop then meets.
         for index, record in enumerate(self._steps):
             if record.status != "pending":
@@ -142,15 +150,31 @@ class Draft:
                 return
             if isinstance(outcome, Applied):
                 self._mark_applied(index, outcome)
-            elif not replace(self._before, steps=tuple(kept_steps)).delivering:
-                self._steps, self._applied = kept_steps, kept_applied
-                self._overlay.discard_changes()
+            elif self._refundable:
+                self._discard_table_steps()
                 self._mark_refused(record, outcome)
                 return
             elif self.moved:
                 return
             else:
                 raise self._blocked(record, outcome)
+
+    @property
+    def _refundable(self) -> bool:
+        return not replace(self._before, steps=tuple(self._kept[0])).delivering
+
+    def _discard_table_steps(self) -> None:
+        self._steps, self._applied = self._kept
+        self._overlay.discard_changes()
+
+    def _fits(self) -> bool:
+        """Whether the record has room for all that is still to come, while it can be refused."""
+        may_be_mid_call = self._before.started and not self.moved
+        if may_be_mid_call or not self._refundable:
+            return True
+        pending = [self._step(record) for record in self._steps if record.status == "pending"]
+        to_come = sum(_COMMIT_BYTES + step.result_bytes(self._rules.catalog) for step in pending)
+        return len(orjson.dumps([self._steps, self._before.commits])) + to_come <= _MAX_RECORD_BYTES
 
     def _go_backwards(self) -> None:
         for index, record in reversed(list(enumerate(self._steps))):

@@ -11,11 +11,14 @@ from twinstep.core.events import Event
 from twinstep.core.plan import RulesArchive
 from twinstep.core.ports import Clock, Queue, Store, Topic
 from twinstep.core.rows import Key, Row
+from twinstep.engine.bulkhead import Bulkhead
 from twinstep.engine.signals import Observer
 from twinstep.engine.turns import Turns
 
 # More than keeps a processor busy, and few enough to finish before their late copies come due.
 INLINE_RUNS_AT_ONCE = 32
+# Runs that only read a row can share it. More that write it would only undo each other's work.
+RUNS_ON_A_SHARED_ROW = 3
 
 
 class Announcer(Protocol):
@@ -33,6 +36,8 @@ class Environment:
     store: Store
     queue: Queue
     archive: RulesArchive
+    inline_bulkhead: Bulkhead
+    late_bulkhead: Bulkhead
     topic: Topic | None = None
     """None when nothing subscribes."""
     announcer: Announcer | None = None
@@ -44,3 +49,4 @@ class Environment:
         default_factory=lambda: asyncio.Semaphore(INLINE_RUNS_AT_ONCE)
     )
     """A burst waits here before it enqueues, or its late copies would race it and add to it."""
+    shared_row_turns: Turns = field(default_factory=lambda: Turns(RUNS_ON_A_SHARED_ROW))

@@ -3,15 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-from twinstep.core.errors import Rejected, TwinstepError, Unavailable
+from twinstep.core.backoff import Backoff
+from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable
 from twinstep.core.plan import Plan
+from twinstep.core.rows import Put, next_version, version_of
 from twinstep.core.transaction import (
     STEP_MESSAGES,
     TRANSACTIONS,
-    StepMessage,
     Transaction,
     transaction_key,
 )
@@ -20,14 +22,17 @@ from twinstep.engine.accept import (
     Options,
     Request,
     accept,
+    fence,
     hedge_messages,
     successor_message,
 )
-from twinstep.engine.admission import Admission
-from twinstep.engine.arrivals import Arrivals
+from twinstep.engine.admission import Admission, Overloaded
+from twinstep.engine.bulkhead import Busy
 from twinstep.engine.environment import Environment
 from twinstep.engine.run import Goal, Run
+from twinstep.engine.single_flight import SingleFlight
 
+_FENCE_TRIES = 5
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +42,11 @@ class Executor:
     def __init__(self, environment: Environment, admission: Admission | None = None) -> None:
         self._environment = environment
         self._admission = admission or Admission()
-        self._arrivals = Arrivals()
+        self._look_ups = SingleFlight[Transaction | None]()
+        # Not an unfinished run: the next copy may be the very successor that it sent.
+        self._runs = SingleFlight[Run](
+            lambda run: run.transaction.final and not run.transaction.is_fence
+        )
 
     async def submit(
         self, request: Request, plan: Callable[[], Plan], options: Options
@@ -53,8 +62,15 @@ class Executor:
                 accepted = accept(request, plan(), options, self._environment.clock.now_us())
             except Rejected as rejection:
                 return await self._replay_or_raise(request, rejection, options)
-            run = self._inline_run(accepted, options)
-            await self._drive_inline(run, options)
+            deadline = began + options.deadline_s
+            run = await self._run_inline(accepted, options, deadline)
+            found = run.transaction
+            # A rejection does not use up its key, but it voids a try that began before it.
+            if found.is_fence and found.accepted_at_us <= accepted.accepted_at_us:
+                accepted = replace(accepted, replaces=found.commits[-1].at_us)
+                run = await self._run_inline(accepted, options, deadline)
+            if run.transaction.is_fence:
+                raise _unknown()
             _check_same_request(run.transaction, request)
             run.signal("answered", loop.time() - began)
             return run.transaction
@@ -62,8 +78,19 @@ class Executor:
     async def handle(self, body: str) -> None:
         """Run a late copy. It returns only once the message is safe to delete."""
         message = STEP_MESSAGES.decode_message(body)
-        run = partial(self._run_message, message)
-        transaction = await self._arrivals.share(message.transaction.id, run)
+        # If this copy is the first to store it, this is the one message known to exist.
+        latest = replace(message.transaction, outbox=message.id)
+        if latest.mode != "queue":
+            # Nearly always it is final, so look at the record alone before reading any state.
+            latest = await self._look_ups.share(latest.id, partial(self.find, latest.id)) or latest
+        if latest.final:
+            run = await self._run_message(latest)
+        else:
+            # A copy that waits for another holds a place in the worker too.
+            waiting = self._environment.late_bulkhead.place("waiting for another copy", 0)
+            async with waiting if latest.id in self._runs else nullcontext():
+                run = await self._runs.share(latest.id, partial(self._run_message, latest))
+        transaction = run.transaction
         # The baseline has one message at a time, so whichever sees the end is the outbox.
         is_outbox = message.id == transaction.outbox or transaction.mode == "queue"
         if transaction.final and is_outbox and self._environment.topic:
@@ -72,7 +99,8 @@ class Executor:
     async def find(self, transaction_id: str) -> Transaction | None:
         key = transaction_key(transaction_id)
         row = (await self._environment.store.read([key])).get(key)
-        return TRANSACTIONS.decode(row.data) if row else None
+        stored = TRANSACTIONS.decode(row.data) if row else None
+        return None if stored and stored.is_fence else stored
 
     async def retry(self, transaction: Transaction) -> None:
         """Queue a stored transaction again. If it is final, only its events are repeated."""
@@ -97,13 +125,18 @@ class Executor:
         goal: Goal = "store" if options.respond_async else "finish"
         return Run(self._environment, accepted, "inline", goal, hedge)
 
-    async def _drive_inline(self, run: Run, options: Options) -> None:
+    async def _run_inline(self, accepted: Transaction, options: Options, deadline: float) -> Run:
+        run = self._inline_run(accepted, options)
         try:
-            async with asyncio.timeout(options.deadline_s):
+            async with asyncio.timeout_at(deadline):
                 await run.drive()
                 if _may_lack_a_message(run.transaction):
                     await self._enqueue(run)
         except Exception as error:
+            if isinstance(error, Busy) and not run.reached_out:
+                raise Overloaded(
+                    "overloaded", "Too many want the same thing. Try again."
+                ) from error
             _log.warning(
                 "inline copy stopped: %r",
                 error,
@@ -112,6 +145,7 @@ class Executor:
             )
             if not run.transaction.commits or _may_lack_a_message(run.transaction):
                 raise _unknown() from error
+        return run
 
     async def _replay_or_raise(
         self, request: Request, rejection: Rejected, options: Options
@@ -119,30 +153,44 @@ class Executor:
         """A product that is gone today may have been bought with this very key yesterday."""
         try:
             async with asyncio.timeout(options.deadline_s):
-                stored = await self.find(request.transaction_id)
+                stored = await self._find_or_fence(request, rejection)
                 if stored and _may_lack_a_message(stored):
                     await self.retry(stored)
-        except TimeoutError as error:
+        except (TimeoutError, Conflict) as error:
             raise _unknown() from error
         if stored is None:
             raise rejection
         _check_same_request(stored, request)
         return stored
 
-    async def _run_message(self, message: StepMessage, known: Transaction | None) -> Transaction:
-        # If this copy is the first to store it, this is the one message known to exist.
-        carried = replace(message.transaction, outbox=message.id)
-        if carried.mode == "queue" and not carried.final:
-            run = Run(self._environment, known or carried, "queue", "hop")
+    async def _find_or_fence(self, request: Request, rejection: Rejected) -> Transaction | None:
+        """An earlier try may still be on its way, so a rejection is true only once it is stored."""
+        store, key = self._environment.store, transaction_key(request.transaction_id)
+        conflicts = Backoff(_FENCE_TRIES)
+        while True:
+            row = (await store.read([key])).get(key)
+            if row and not (stored := TRANSACTIONS.decode(row.data)).is_fence:
+                return stored
+            now_us = self._environment.clock.now_us()
+            version = next_version(now_us, row)
+            marker = fence(request, rejection, now_us, version).to_row(version)
+            try:
+                await store.commit([Put(marker, version_of(row))])
+                return None
+            except Conflict as conflict:
+                await conflicts.pause_or_raise(conflict)
+
+    async def _run_message(self, latest: Transaction) -> Run:
+        if latest.mode == "queue" and not latest.final:
+            run = Run(self._environment, latest, "queue", "hop")
         else:
-            # Nearly always it is final, so look at the record alone before reading any state.
-            run = Run(self._environment, known or await self.find(carried.id) or carried, "late")
+            run = Run(self._environment, latest, "late")
         await run.drive()
         if not run.transaction.final:
             await self._enqueue(run)
         elif not run.committed:
             run.signal("noop")
-        return run.transaction
+        return run
 
     async def _enqueue(self, run: Run) -> None:
         loop = asyncio.get_running_loop()

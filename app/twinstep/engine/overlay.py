@@ -99,10 +99,13 @@ class Overlay:
     def next_version(self, now_us: int, record: Row | None) -> int:
         return next_version(now_us, record, *self._consulted.values())
 
-    def writes(self, transaction: Transaction, version: int) -> list[Write]:
+    def writes(self, transaction: Transaction, version: int, now_us: int) -> list[Write]:
         writes = [self._write(key, row, version) for key, row in self._consulted.items()]
         if self._changes:
-            entry = LedgerEntry(transaction.id, version, transaction.catalog, self._changes)
+            clock_us = now_us if now_us < version else None
+            entry = LedgerEntry(
+                transaction.id, version, transaction.catalog, self._changes, clock_us
+            )
             key = ledger_key(transaction.player, version, transaction.id)
             writes.append(Put(Row(key, version, LEDGER_ENTRIES.encode(entry)), None))
         return writes

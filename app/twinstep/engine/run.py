@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Literal, TypeVar
 
 from twinstep.core.backoff import Backoff
@@ -12,6 +12,7 @@ from twinstep.core.dice import Dice
 from twinstep.core.errors import Conflict, Rejected, Unavailable, Unreadable
 from twinstep.core.plan import Rules
 from twinstep.core.rows import Delete, Key, Put, Row, Write, next_version
+from twinstep.core.state import is_shared
 from twinstep.core.steps import Applied, Call, Outcome, Refused, RemoteStep
 from twinstep.core.transaction import (
     START_WITHIN_S,
@@ -22,6 +23,7 @@ from twinstep.core.transaction import (
     transaction_key,
 )
 from twinstep.engine.announcements import Announcements
+from twinstep.engine.bulkhead import Busy
 from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
 from twinstep.engine.overlay import NotRead
@@ -40,6 +42,10 @@ Goal = Literal["finish", "store", "hop", "cancel"]
 T = TypeVar("T")
 
 
+class _NeedsSharedRows(Exception):
+    """The run must give up its place, and queue for the shared rows that it has come to."""
+
+
 class Run:
     """One copy's attempt at one transaction. Any number may race: each commit has one winner."""
 
@@ -54,6 +60,11 @@ class Run:
         self.transaction = transaction
         """The latest that this copy knows. It has no commits until it is stored."""
         self.committed = False
+        self.reached_out = False
+        """Whether it has made any call, after which its outcome is no longer surely nothing."""
+        late = by in ("late", "queue")
+        self._bulkhead = environment.late_bulkhead if late else environment.inline_bulkhead
+        self._shared_rows: set[Key] = set()
         self._environment = environment
         self._by: Copy = by
         self._goal = goal
@@ -74,11 +85,13 @@ class Run:
 
     async def drive(self) -> None:
         """Reach the goal, or raise. An error never means that nothing was written."""
-        place = self._environment.inline_places if self._by == "inline" else nullcontext()
         async with self._announcements:
             while not self._arrived:
-                async with self._environment.player_turns.of(self._player), place:
-                    await self._commit_until_remote_step()
+                try:
+                    async with self._turn():
+                        await self._commit_until_remote_step()
+                except _NeedsSharedRows:
+                    continue
                 if not self._arrived:
                     await self._call_remote_step()
             await self._outlive_own_hedge()
@@ -86,6 +99,19 @@ class Run:
     def signal(self, name: SignalName, took_s: float = 0) -> None:
         for observe in self._environment.observers:
             observe(Signal(name, self.transaction, self._by, took_s))
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """The general place comes last, so that waiting for a player or a row holds none."""
+        environment = self._environment
+        async with AsyncExitStack() as held:
+            await held.enter_async_context(environment.player_turns.of(self._player))
+            for key in sorted(self._shared_rows):
+                await held.enter_async_context(self._bulkhead.place(key.partition))
+                await held.enter_async_context(environment.shared_row_turns.of(key))
+            if self._by == "inline":
+                await held.enter_async_context(environment.inline_places)
+            yield
 
     @property
     def _arrived(self) -> bool:
@@ -156,7 +182,12 @@ class Run:
         return idle and waited_us > START_WITHIN_S * US_PER_S
 
     async def _read(self, keys: Iterable[Key]) -> None:
-        fetching = self._fetch(sorted(key for key in keys if key not in self._rows))
+        unread = sorted(key for key in keys if key not in self._rows)
+        if shared := {key for key in unread if is_shared(key)} - self._shared_rows:
+            self._shared_rows |= shared
+            raise _NeedsSharedRows
+        self.reached_out = True
+        fetching = self._fetch(unread)
         if self._hedge is None:
             await fetching
             return
@@ -179,6 +210,8 @@ class Run:
                 raise Unreadable(f"the record of transaction {self.transaction.id} is gone")
             return
         stored = TRANSACTIONS.decode(row.data)
+        if stored.is_fence and row.version == self.transaction.replaces:
+            return
         landed = any(tried.commits[-1] in stored.commits for tried in self._attempted)
         self._attempted.clear()
         if landed:
@@ -195,6 +228,7 @@ class Run:
     async def _commit(self, after: Transaction, writes: Sequence[Write]) -> None:
         # Hedge first: nothing is written until a message exists that would finish the job.
         await self._send_hedge()
+        self.reached_out = True
         self._attempted.append(after)
         _, took_s = await _timed(self._environment.store.commit(writes))
         self._attempted.clear()
@@ -219,8 +253,12 @@ class Run:
         unknowns = Backoff(_REMOTE_TRIES, first_s=0.05)
         while True:
             try:
-                outcome, took_s = await _timed(_ask(step, call, record))
+                async with self._bulkhead.place(record.action):
+                    with self._bulkhead.breaker(record.action):
+                        outcome, took_s = await _timed(_ask(step, call, record))
                 break
+            except Busy:
+                raise
             except Exception as unknown:
                 await unknowns.pause_or_raise(unknown)
         self._answer = record, outcome
@@ -229,7 +267,12 @@ class Run:
     async def _outlive_own_hedge(self) -> None:
         """A replay sends messages too, and they must not find its record expired and buy again."""
         row, now_us = self._rows.get(self._key), self._now_us()
-        if self._by != "inline" or row is None or row.expires_at_s is None:
+        if (
+            self._by != "inline"
+            or row is None
+            or row.expires_at_s is None
+            or self.transaction.is_fence
+        ):
             return
         if row.expires_at_s < now_us // US_PER_S + _RENEW_WITHIN_S:
             renewed = self.transaction.to_row(next_version(now_us, row))

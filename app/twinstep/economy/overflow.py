@@ -1,0 +1,56 @@
+"""The inbox's entries, where whatever does not fit waits for its player."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+from twinstep.core.clock import to_us
+from twinstep.core.codec import JsonObject
+from twinstep.core.context import Context
+from twinstep.core.state import State
+from twinstep.economy.rewards import Goods
+
+
+class InboxEntry(State):
+    kind = "inbox"
+    goods: list[Goods] = []
+    sent_at: datetime | None = None
+    gift: bool = False
+    message: str = ""
+    expires_at: datetime | None = None
+
+    @property
+    def balance(self) -> int | None:
+        """Overflow is the player's already, so it is in the ledger. An unclaimed gift is not."""
+        return None if self.gift else sum(goods.quantity for goods in self.goods)
+
+    def expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and now >= self.expires_at
+
+
+def overflow(context: Context[Any], goods: Sequence[Goods]) -> str:
+    """Put some of one item or currency in the inbox, and return the entry's id."""
+    entry_id = overflow_id(context, goods[0])
+    if waiting := context.get(InboxEntry, entry_id).balance:
+        goods = [goods[0].of(waiting + goods[0].quantity)]
+    entry = InboxEntry(goods=[*goods], sent_at=context.accepted_at)
+    context.put(entry, entry_id, note=overflow_note(goods))
+    return entry_id
+
+
+def overflow_id(context: Context[Any], goods: Goods) -> str:
+    # A draw must know it before its grants exist, to read it ahead. Paid lots must never merge.
+    source = context.operation if goods.price else f"{goods.item or ''}/{goods.currency or ''}"
+    return f"{to_us(context.accepted_at)}-{sha256(source.encode()).hexdigest()[:16]}"
+
+
+def overflow_note(goods: Sequence[Goods]) -> JsonObject:
+    """What the ledger keeps of goods that enter or leave the inbox. Paid ones are noted as lots."""
+    named = goods[0].model_dump(include={"item", "currency"}, exclude_none=True)
+    lots = [
+        {"serial": 1, "units": g.quantity, "unit_price": g.unit_price, "paid_in": g.price.currency}
+        for g in goods
+        if g.price
+    ]
+    return named | {"lots": lots} if lots else named
