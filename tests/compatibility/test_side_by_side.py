@@ -1,0 +1,155 @@
+"""A rolling deploy, and its rollback: the released code and today's share one table."""
+
+import os
+import sqlite3
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import NamedTuple
+
+import pytest
+
+from tests.compatibility.fleet import SIGNING_SECRET, Side, write_catalog
+from tests.support.stack import fresh
+from twinstep.local.processes import LOOPBACK, Child, free_port
+from twinstep.local.proxy import Proxy
+
+FUNDS = 5000
+
+
+class Unfinished(NamedTuple):
+    """A purchase that its server left to a worker, and how it must end."""
+
+    server: str
+    product: str
+    commits: int
+    charge: int = 0
+    items: int = 0
+    refusal: str | None = None
+
+
+UNFINISHED = [
+    Unfinished("fused", "pull_10", commits=0, charge=3000, items=10),
+    Unfinished("stepwise", "pull_10", commits=1, charge=3000, items=10),
+    Unfinished("stepwise", "pull_10", commits=2, charge=3000, items=10),
+    Unfinished("queue", "pull_10", commits=1, charge=3000, items=10),
+    Unfinished("fused", "donation", commits=0, charge=100, items=1),
+    Unfinished("fused", "donation", commits=1, charge=100, items=1),
+    Unfinished("fused", "too_generous", commits=1, refusal="fund_full"),
+    Unfinished("stepwise", "trade", commits=1, refusal="insufficient_items"),
+]
+
+
+class Guild(NamedTuple):
+    url: str
+    database: str
+
+    def points(self):
+        with closing(sqlite3.connect(self.database)) as connection:
+            return connection.execute("SELECT total(points) FROM operations").fetchone()[0]
+
+
+@pytest.fixture
+def guild(release, tmp_path):
+    """A service that was written against the release."""
+    port, database = free_port(), str(tmp_path / "guild.db")
+    command = [sys.executable, str(release.folder / "examples/guild_service.py"), str(port)]
+    variables = {"TWINSTEP_SIGNING_SECRET": SIGNING_SECRET, "GUILD_DB": database}
+    with Child("the guild", command, os.environ | variables) as child:
+        child.wait_until(lambda: "Listening" in child.output())
+        yield Guild(f"http://{LOOPBACK}:{port}/contribute", database)
+
+
+@pytest.fixture
+def sides(emulator, release, guild, tmp_path):
+    """Their catalogues differ, so each worker must read the other's from the table."""
+    name = fresh("test")
+    before = write_catalog(tmp_path / "old.yaml", guild.url, "retired")
+    after = write_catalog(tmp_path / "new.yaml", guild.url)
+    with (
+        Proxy(emulator.url) as proxy,
+        Side(emulator.url, proxy, release.variables, name=name, catalog=before) as old,
+        Side(emulator.url, proxy, {}, name=name, catalog=after) as new,
+    ):
+        assert old.command("provision").returncode == 0
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Side.start_servers, (old, new)))
+        yield old, new
+
+
+def test_each_release_finishes_and_replays_what_the_other_began(sides, guild):
+    """One story, because starting the processes takes longer than all that they then do."""
+    old, new = sides
+    check_replays(seller=old, other=new)
+    check_replays(seller=new, other=old)
+
+    players = {case: leave_unfinished(old, case) for case in UNFINISHED}
+    new.work_off_the_queue()
+    check_finished(players, seller=old, finisher=new)
+    assert guild.points() == 2
+
+    players = {case: leave_unfinished(new, case) for case in UNFINISHED}
+    # Only the old catalogue sells this. The new server's 404 must stop the old late copy.
+    fenced, unfenced = (leave_unfinished(old, Unfinished("fused", "retired", 0)) for _ in range(2))
+    assert new.server.buy(fenced, "retired", key="k").status_code == 404
+    old.work_off_the_queue()
+    check_finished(players, seller=new, finisher=old)
+    assert guild.points() == 4
+    assert (new.server.gems(fenced), new.server.items(fenced)) == (FUNDS, {})
+    assert (new.server.gems(unfenced), new.server.items(unfenced)) == (FUNDS - 100, {"potion": 1})
+
+    with ThreadPoolExecutor() as pool:
+        for audit in pool.map(lambda side: side.command("audit"), sides):
+            assert audit.returncode == 0, audit.stdout + audit.stderr
+
+
+def check_replays(seller, other):
+    player = funded_player(other)
+    sold = {key: seller.server.buy(player, key=key) for key in ("bought", "refused")}
+    other.server.top_up(player, FUNDS)
+
+    assert [answer.status_code for answer in sold.values()] == [200, 409]
+    for key, answer in sold.items():
+        assert outcome(other.server.buy(player, key=key)) == outcome(answer)
+    reused = other.server.buy(player, "pull_1", key="bought")
+    assert reused.json()["code"] == "idempotency_key_reused"
+    assert other.server.gems(player) == 2 * FUNDS - 3000
+
+
+def check_finished(players, seller, finisher):
+    for case, player in players.items():
+        # Before any replay, which would finish the purchase itself.
+        gems, items = seller.server.gems(player), seller.server.items(player)
+        assert (FUNDS - gems, sum(items.values())) == (case.charge, case.items), case
+        told = outcome(seller.server.buy(player, case.product, key="k"))
+        assert told == outcome(finisher.server.buy(player, case.product, key="k")), case
+        assert told["code"] == case.refusal, case
+        assert told["prizes"] == (items if case.product == "pull_10" else {}), case
+        assert finisher.server.gems(player) == gems, case
+
+
+def funded_player(side):
+    player = fresh()
+    side.server.top_up(player, FUNDS)
+    return player
+
+
+def leave_unfinished(side, case):
+    player = funded_player(side)
+    with side.cut_off(after_commits=case.commits):
+        answer = side.servers[case.server].buy(player, case.product, key="k")
+    assert answer.status_code == (202 if case.commits else 503), case
+    return player
+
+
+def outcome(answer):
+    """Only what both releases tell."""
+    told = answer.json()
+    prizes = Counter(prize["item"] for prize in told.get("prizes", ()))
+    return {
+        "http": answer.status_code,
+        "id": told["id"],
+        "code": told.get("code"),
+        "prizes": prizes,
+    }
