@@ -149,16 +149,23 @@ class Client:
 
     async def inventory(self) -> dict[str, int]:
         """Every page of it."""
-        page = await self.get("/v1/me/inventory")
-        items: dict[str, int] = page["items"]
-        while page["next"]:
-            page = await self.get(f"/v1/me/inventory?cursor={quote(page['next'], safe='')}")
-            items |= page["items"]
-        return items
+        pages = await self._pages("/v1/me/inventory")
+        return {item: count for page in pages for item, count in page["items"].items()}
+
+    async def state(self, kind: str) -> dict[str, dict[str, Any]]:
+        """The data of each name, for a kind of state that is declared visible. Every page of it."""
+        pages = await self._pages(f"/v1/me/state/{quote(kind, safe='')}")
+        return {entry["name"]: entry["data"] for page in pages for entry in page["entries"]}
 
     async def get(self, path: str) -> Any:
         """The JSON of any other route, such as `/v1/products`."""
         return await self._ask("GET", path, self._effort())
+
+    async def _pages(self, path: str) -> list[Any]:
+        pages = [await self.get(path)]
+        while cursor := pages[-1]["next"]:
+            pages.append(await self.get(f"{path}?cursor={quote(cursor, safe='')}"))
+        return pages
 
     def _effort(self) -> _Effort:
         return _Effort(asyncio.get_running_loop().time() + self._patience_s)

@@ -6,7 +6,16 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from twinstep.api import health, holdings, jobs, lotteries, operations, products, transactions
+from twinstep.api import (
+    health,
+    holdings,
+    jobs,
+    lotteries,
+    operations,
+    products,
+    state,
+    transactions,
+)
 from twinstep.api.problems import PROBLEM_TYPE, answer_errors_as_problems
 from twinstep.api.tokens import Verifier
 from twinstep.wiring import Runtime
@@ -17,6 +26,7 @@ _ROUTERS = (
     products.router,
     *holdings.routers,
     *lotteries.routers,
+    *state.routers,  # After the other views, since a player's id may end in `/state`.
     jobs.admin,
     operations.router,
     health.router,
@@ -49,6 +59,7 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
     )
     api.state.runtime, api.state.verifier = runtime, verifier
     verifier.warn_of_weak_settings()
+    state.warn_of_unreadable_state()
     answer_errors_as_problems(api)
     for router in _ROUTERS:
         api.include_router(router)

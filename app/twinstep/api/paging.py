@@ -15,6 +15,8 @@ from twinstep.core.rows import Key, Row, player_partition
 
 T = TypeVar("T")
 _CHECK_BYTES = 6
+_MAX_CURSOR_LENGTH = 1400
+"""Room for the longest name that a row can have, 1,024 bytes, in base64."""
 
 Next = Annotated[
     str | None,
@@ -38,7 +40,7 @@ class Paging:
             return None
         with suppress(ValueError):
             place = urlsafe_b64decode(f"{self.cursor}==")[_CHECK_BYTES:].decode()
-            if place and self.cursor == cursor_at(listing, place):
+            if self.cursor == cursor_at(listing, place):
                 return place
         raise Rejected("invalid_request", "The cursor is not the `next` of a page of this list.")
 
@@ -49,7 +51,7 @@ class Paging:
         partition = player_partition(player)
         listing = f"{prefix}{partition}"
         place = self.place(listing)
-        after = Key(partition, prefix + place) if place else None
+        after = Key(partition, prefix + place) if place is not None else None
         page = await store.page(
             partition, prefix, limit=self.limit, after=after, descending=descending
         )
@@ -63,7 +65,9 @@ def cursor_at(listing: str, place: str) -> str:
 
 
 async def _paging(
-    cursor: Annotated[str, Query(max_length=400, description="The previous page's `next`.")] = "",
+    cursor: Annotated[
+        str, Query(max_length=_MAX_CURSOR_LENGTH, description="The previous page's `next`.")
+    ] = "",
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
 ) -> Paging:
     return Paging(cursor, limit)

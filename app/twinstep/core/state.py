@@ -1,6 +1,7 @@
 """The state that steps keep in the table."""
 
-from typing import ClassVar, Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -23,6 +24,15 @@ class State(BaseModel):
     """Names this state in the table. Give your own a prefix, as in `quest.progress`."""
     shared: ClassVar[bool] = False
     """Whether all players see the same one, rather than each their own."""
+    if TYPE_CHECKING:  # At run time it would hide a studio's own field of that name. See below.
+        visible: ClassVar[bool] = False
+        """Whether its player may read it, at `GET /v1/me/state/{kind}`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        if "visible" in cls.model_fields or isinstance(getattr(cls, "visible", None), property):
+            cls.__class_vars__.discard("visible")  # Or no instance could assign to it.
 
     @property
     def balance(self) -> int | None:
@@ -38,3 +48,20 @@ class State(BaseModel):
     @classmethod
     def of(cls, row: Row | None) -> Self:
         return cls.model_validate_json(row.data) if row else cls()
+
+
+# Lets a subclass say `visible = True` with no annotation.
+State.__class_vars__.add("visible")
+
+
+def is_visible(state: type[State]) -> bool:
+    """A field that happens to be named `visible` is data, and opens nothing."""
+    return "visible" not in state.model_fields and getattr(state, "visible", False) is True
+
+
+def declared_states(base: type[State] = State) -> Iterator[type[State]]:
+    """Every class with a kind that this process has imported."""
+    for state in base.__subclasses__():
+        if hasattr(state, "kind"):
+            yield state
+        yield from declared_states(state)
