@@ -5,6 +5,7 @@ import inspect
 import typer
 
 import twinstep
+import twinstep.backend
 import twinstep.client
 import twinstep.testing
 from tests.support.stack import SECRET, STARTER
@@ -31,6 +32,7 @@ def interface():
         *_commands("twinstep", typer.main.get_command(commands)),
         *(f"setting TWINSTEP_{name.upper()}" for name in Settings.model_fields),
         *_exports(twinstep),
+        *_exports(twinstep.backend),
         *_exports(twinstep.client),
         *_exports(twinstep.testing),
     }

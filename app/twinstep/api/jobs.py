@@ -9,7 +9,7 @@ from fastapi import Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from twinstep.api.problems import problems
-from twinstep.api.routing import CurrentRuntime, admin_router, body_with_whole_floats
+from twinstep.api.routing import CurrentRuntime, admin_router, with_whole_floats
 from twinstep.api.transactions import CurrentOptions, IdempotencyKey
 from twinstep.core.ports import Store
 from twinstep.core.rows import Key
@@ -41,7 +41,7 @@ async def enqueue_job(
     response: Response,
 ) -> Enqueued:
     """Enqueue one of the app's jobs. Repeats with the same key and payload are one job."""
-    as_sent = await body_with_whole_floats(request)
+    as_sent = with_whole_floats(await request.body())
     if as_sent and await _has_record(runtime.store, key, name, as_sent["payload"]):
         body = NewJob.model_validate(as_sent)
     enqueued = await runtime.jobs.client.enqueue(

@@ -1,7 +1,7 @@
 """Errors, as RFC 9457 problems with a stable code."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -68,6 +68,12 @@ def unavailable_response() -> Response:
     return problem_response(503, "unavailable", _MEANING_OF_STATUS[503], {"Retry-After": "1"})
 
 
+def invalid_request(faults: Sequence[Mapping[str, Any]]) -> Rejected:
+    """From pydantic's list of errors."""
+    lines = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults[:10])
+    return Rejected("invalid_request", "; ".join(lines))
+
+
 def answer_errors_as_problems(api: FastAPI) -> None:
     @api.exception_handler(Rejected)
     async def rejected(_: Request, error: Rejected) -> Response:
@@ -82,8 +88,7 @@ def answer_errors_as_problems(api: FastAPI) -> None:
         if any(fault["loc"] == ("header", "Idempotency-Key") for fault in error.errors()):
             detail = "Send an Idempotency-Key header, and the same one with every retry."
             return await rejected(request, Rejected("idempotency_key_missing", detail))
-        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
-        return problem_response(422, "invalid_request", "; ".join(faults))
+        return await rejected(request, invalid_request(error.errors()))
 
     @api.exception_handler(TwinstepError)
     async def unavailable(_: Request, error: TwinstepError) -> Response:

@@ -38,13 +38,13 @@ async def _caller(
     return await verifier.verify(bearer.credentials)
 
 
-async def body_with_whole_floats(request: Request) -> JsonObject | None:
+def with_whole_floats(body: bytes) -> JsonObject | None:
     """A valid body with each `2.0` left a float, or None if it has no such number.
 
     An earlier release read it so, and the keys that it stored are bound to that reading.
     """
-    as_sent: JsonObject = orjson.loads((await request.body()).removeprefix(BOM_UTF8))
-    return None if orjson.dumps(as_sent) == orjson.dumps(await request.json()) else as_sent
+    as_sent: JsonObject = orjson.loads(body.removeprefix(BOM_UTF8))
+    return None if orjson.dumps(as_sent) == orjson.dumps(parse_body(body)) else as_sent
 
 
 CurrentRuntime = Annotated[Runtime, Depends(_runtime)]
@@ -96,7 +96,7 @@ class _Route(APIRoute):
         async def parse_then_handle(request: Request) -> Response:
             bounded = _ParsedRequest(request.scope, request.receive)
             bounded.raw = await _read_body(request)
-            bounded.parsed = _parse(bounded.raw, request) if bounded.raw else None
+            bounded.parsed = parse_body(bounded.raw) if bounded.raw else None
             return await handle(bounded)
 
         return parse_then_handle if self.body_field else handle
@@ -108,15 +108,22 @@ async def _read_body(request: Request) -> bytes:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY_BYTES:
-                raise Rejected("too_large", f"A body may have up to {MAX_BODY_BYTES} bytes.")
+                raise _too_large()
     except ClientDisconnect as error:
         raise Rejected("invalid_request", "The body was cut short.") from error
+    if body and "json" not in request.headers.get("content-type", "").lower():
+        raise Rejected("invalid_request", "Send the header `Content-Type: application/json`.")
     return bytes(body)
 
 
-def _parse(body: bytes, request: Request) -> Any:
-    if "json" not in request.headers.get("content-type", "").lower():
-        raise Rejected("invalid_request", "Send the header `Content-Type: application/json`.")
+def _too_large() -> Rejected:
+    return Rejected("too_large", f"A body may have up to {MAX_BODY_BYTES} bytes.")
+
+
+def parse_body(body: bytes) -> Any:
+    """Raises Rejected unless it is JSON within the limits."""
+    if len(body) > MAX_BODY_BYTES:
+        raise _too_large()
     try:
         parsed = orjson.loads(body.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError as error:

@@ -15,19 +15,23 @@ from twinstep.api.routing import (
     CurrentRuntime,
     PlayerId,
     admin_router,
-    body_with_whole_floats,
     player_router,
+    with_whole_floats,
 )
 from twinstep.api.views import OUTCOMES, TransactionView, outcome_response, view
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_KEY_LENGTH, MAX_QUANTITY, MAX_STEPS
+from twinstep.core.transaction import Transaction
 from twinstep.economy.rules import ExpectedPrice
 from twinstep.engine.accept import Options
 from twinstep.operations.transactions import look_up, not_found
+from twinstep.wiring import Runtime
 
 router = player_router("transactions")
 admin = admin_router()
+
+_MAX_INBOX_ID_LENGTH = 255
 
 
 class Purchase(BaseModel):
@@ -40,6 +44,10 @@ class Purchase(BaseModel):
         description="The total that the player was shown. Any other price is refused.",
         examples=[{"gem": 3000}],
     )
+
+
+class Claim(BaseModel):
+    id: str = Field(min_length=1, max_length=_MAX_INBOX_ID_LENGTH)
 
 
 class AdminTransaction(BaseModel):
@@ -64,6 +72,11 @@ async def _idempotency_key(
         ),
     ],
 ) -> str:
+    return read_key(key)
+
+
+def read_key(key: str) -> str:
+    """The key that a header names, quoted or bare."""
     if len(key) >= 2 and key[0] == key[-1] == '"':
         key = re.sub(r'\\([\\"])', r"\1", key[1:-1])
     if not key:
@@ -96,24 +109,27 @@ async def purchase(
     body: Purchase,
     runtime: CurrentRuntime,
     options: CurrentOptions,
+    request: Request,
 ) -> Response:
     """Buy a product from the catalogue."""
     transaction = await runtime.orders.purchase(
         caller.player, key, body.product, body.quantity, body.expected_price, options=options
     )
-    return outcome_response(transaction)
+    return outcome_response(request, transaction)
 
 
 @router.post("/me/inbox/{id}/claim", responses=OUTCOMES)
 async def claim(
     caller: CurrentCaller,
     key: IdempotencyKey,
-    entry: Annotated[str, Path(alias="id", max_length=255)],
+    entry: Annotated[str, Path(alias="id", max_length=_MAX_INBOX_ID_LENGTH)],
     runtime: CurrentRuntime,
     options: CurrentOptions,
+    request: Request,
 ) -> Response:
     """Take what an inbox entry holds, exactly once."""
-    return outcome_response(await runtime.orders.claim(caller.player, key, entry, options=options))
+    transaction = await runtime.orders.claim(caller.player, key, entry, options=options)
+    return outcome_response(request, transaction)
 
 
 @admin.post("/transactions", responses=OUTCOMES)
@@ -125,21 +141,26 @@ async def admin_transaction(
     request: Request,
 ) -> Response:
     """Run any steps for any player."""
+    transaction = await run_as_admin(runtime, key, body, await request.body(), options)
+    return outcome_response(request, transaction)
+
+
+async def run_as_admin(
+    runtime: Runtime, key: str, body: AdminTransaction, raw_body: bytes, options: Options
+) -> Transaction:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + options.deadline_s
 
-    async def submit(asked: AdminTransaction) -> Response:
+    async def submit(asked: AdminTransaction) -> Transaction:
         in_time = replace(options, deadline_s=deadline - loop.time())
-        transaction = await runtime.orders.admin(
+        return await runtime.orders.admin(
             asked.player, key, asked.consume, asked.acquire, options=in_time
         )
-        return outcome_response(transaction)
 
     try:
         return await submit(body)
     except Rejected as rejection:
-        reused = rejection.code == "idempotency_key_reused"
-        if reused and (as_sent := await body_with_whole_floats(request)):
+        if rejection.code == "idempotency_key_reused" and (as_sent := with_whole_floats(raw_body)):
             # The key has a record, so this replays it or is rejected too. It starts nothing.
             return await submit(AdminTransaction.model_validate(as_sent))
         raise

@@ -1,9 +1,10 @@
 """A transaction as its player sees it, and the HTTP answer that goes with each status."""
 
 from typing import Any
+from urllib.parse import quote
 
 import orjson
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from twinstep.api.problems import Problem, problem_response, problems
@@ -82,8 +83,10 @@ def view(transaction: Transaction) -> JsonObject:
     return shown
 
 
-def outcome_response(transaction: Transaction) -> Response:
-    shown, headers = view(transaction), {"Location": f"/v1/transactions/{transaction.id}"}
+def outcome_response(request: Request, transaction: Transaction) -> Response:
+    # It holds both a proxy's prefix and that of a mount.
+    prefix = quote(request.scope.get("root_path", "").rstrip("/"))
+    shown, headers = view(transaction), {"Location": f"{prefix}/v1/transactions/{transaction.id}"}
     if transaction.refusal and transaction.final:
         code, detail = transaction.refusal.code, transaction.refusal.detail
         detail = detail or "The transaction was refused, and nothing was charged."
