@@ -28,12 +28,12 @@ from twinstep.engine.environment import Environment
 from twinstep.engine.executor import Executor
 from twinstep.engine.signals import Observer
 from twinstep.jobs.app import App, load_app
-from twinstep.jobs.consumer import Consumer, Handler
-from twinstep.jobs.push import Push
 from twinstep.jobs.runtime import JobRuntime
-from twinstep.jobs.services import Services
 from twinstep.logs import log_signal
+from twinstep.push.sockets import Push
+from twinstep.remote.services import Services
 from twinstep.settings import Settings, reveal
+from twinstep.worker.consumer import Consumer, Handler
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from twinstep.api.tokens import Verifier
 from twinstep.aws.clients import Bounds, open_clients
 from twinstep.client import Client
 from twinstep.core.errors import TwinstepError
-from twinstep.jobs.http import Http
+from twinstep.remote.http import Http
 from twinstep.settings import Settings
 
 ROLE = "arn:aws:iam::000000000000:role/game"

@@ -6,7 +6,7 @@ import pytest
 from tests.support.rig import PLAYER, deposit, fails, hangs, withdraw
 from tests.support.stack import bearer
 from twinstep import Unavailable
-from twinstep.jobs.consumer import cancel_all
+from twinstep.worker.consumer import cancel_all
 
 TEN_PULL = {"product": "pull_10"}
 

@@ -15,8 +15,8 @@ from twinstep.economy.boxes import BoxContents
 from twinstep.economy.pulls import PityCounts
 from twinstep.economy.step_up import Ladder
 from twinstep.economy.wallet import Wallet
-from twinstep.jobs.push import Sockets
 from twinstep.operations.audit import audit
+from twinstep.push.sockets import Sockets
 
 pytestmark = [pytest.mark.virtual_time, pytest.mark.parametrize("version", range(1, FORMAT + 1))]
 

@@ -10,8 +10,8 @@ from tests.support.rig import PLAYER, Rig, deposit, fails, grant, hangs, withdra
 from twinstep import App, Applied, Refused, Rejected, Unavailable
 from twinstep.core.errors import Misconfigured
 from twinstep.economy.catalog import Catalog
-from twinstep.jobs.services import Services
 from twinstep.operations.audit import audit
+from twinstep.remote.services import Services
 from twinstep.wiring import assemble
 
 pytestmark = pytest.mark.virtual_time

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack
 from twinstep.aws.resources import MAX_RECEIVES
 from twinstep.core.errors import Unavailable
 from twinstep.core.names import Names, dead_letters
-from twinstep.jobs.consumer import Consumer, cancel_all
 from twinstep.jobs.runtime import JobRuntime
-from twinstep.jobs.services import Services
+from twinstep.remote.services import Services
 from twinstep.testing import MemoryQueues, MemoryStore, MemoryTopic
 from twinstep.testing.clock import LoopClock
+from twinstep.worker.consumer import Consumer, cancel_all
 
 NAMES = Names("game")
 

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 from tests.jobs.memory import NAMES, Deployment, now
 from tests.support.waiting import eventually
 from twinstep import App, Rejected, Singleton, Unavailable
-from twinstep.jobs.messages import ReplyTo
-from twinstep.jobs.replies import Gone
+from twinstep.worker.replies import Gone, ReplyTo
 
 pytestmark = pytest.mark.virtual_time
 

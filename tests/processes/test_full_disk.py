@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.stack import STARTER, TWINSTEP, Stack
 from twinstep.core.errors import Unavailable
-from twinstep.jobs.dispatch import Echo
 from twinstep.local.processes import free_port
+from twinstep.remote.dispatch import Echo
 
 FULL = Path("/dev/full")
 pytestmark = pytest.mark.skipif(not FULL.exists(), reason="it needs /dev/full")

@@ -13,11 +13,11 @@ from tests.simulation.shop import CATALOGS, MIDNIGHT_US
 from twinstep.core.clock import US_PER_S
 from twinstep.core.errors import Unavailable
 from twinstep.core.names import Names
-from twinstep.jobs.consumer import cancel_all
 from twinstep.settings import Settings
 from twinstep.testing import MemoryQueues
 from twinstep.testing.clock import LoopClock
 from twinstep.wiring import Adapters, assemble
+from twinstep.worker.consumer import cancel_all
 
 STEPS = Names("twinstep").steps
 _settings = cache(Settings.model_construct)

@@ -9,7 +9,7 @@ from twinstep.economy import archive
 from twinstep.engine import run
 from twinstep.engine.executor import Executor
 from twinstep.engine.run import Run
-from twinstep.jobs.consumer import Consumer
+from twinstep.worker.consumer import Consumer
 
 
 def refusal_not_stored():

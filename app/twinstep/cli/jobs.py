@@ -12,7 +12,7 @@ from twinstep.cli.running import run_until_signalled
 from twinstep.core.errors import Misconfigured
 
 if TYPE_CHECKING:
-    from twinstep.jobs.dispatch import Dispatcher
+    from twinstep.remote.dispatch import Dispatcher
 
 
 def jobs(app: AppFlag = None, as_json: JsonFlag = False) -> None:
@@ -53,8 +53,8 @@ def pipe(
     ] = 30,
 ) -> None:
     """Feed one-line JSON messages to a program. On standard input, exit 1 if any of them failed."""
-    from twinstep.jobs.pipe import Pipe
     from twinstep.logs import configure_logs
+    from twinstep.remote.pipe import Pipe
     from twinstep.settings import Settings
 
     if each + stdio + echo != 1:
@@ -87,8 +87,8 @@ def pipe(
 def _dispatcher(
     program: list[str] | None, stdio: bool, timeout_s: float, concurrency: int
 ) -> "Dispatcher":
-    from twinstep.jobs.dispatch import Echo, print_bytes
-    from twinstep.jobs.programs import Exec, Stdio
+    from twinstep.remote.dispatch import Echo, print_bytes
+    from twinstep.remote.programs import Exec, Stdio
 
     if not program:
         return Echo()

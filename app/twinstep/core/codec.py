@@ -1,4 +1,4 @@
-"""Turns stored and queued values into JSON and back."""
+"""KeyedLocks stored and queued values into JSON and back."""
 
 from typing import Any, Generic, TypeVar
 

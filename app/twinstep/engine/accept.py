@@ -1,4 +1,4 @@
-"""Turns a request and its plan into a transaction, and that into its messages."""
+"""KeyedLocks a request and its plan into a transaction, and that into its messages."""
 
 import hashlib
 from dataclasses import dataclass

@@ -8,12 +8,12 @@ from typing import Protocol
 
 from twinstep.core.clock import SystemClock
 from twinstep.core.events import Event
+from twinstep.core.keyed_locks import KeyedLocks
 from twinstep.core.plan import RulesArchive
 from twinstep.core.ports import Clock, Queue, Store, Topic
 from twinstep.core.rows import Key, Row
 from twinstep.engine.bulkhead import Bulkhead
 from twinstep.engine.signals import Observer
-from twinstep.engine.turns import Turns
 
 # More than keeps a processor busy, and few enough to finish before their late copies come due.
 INLINE_RUNS_AT_ONCE = 32
@@ -44,9 +44,9 @@ class Environment:
     observers: Sequence[Observer] = ()
     clock: Clock = field(default_factory=SystemClock)
     random: Random = field(default_factory=SystemRandom)
-    player_turns: Turns = field(default_factory=Turns)
+    player_turns: KeyedLocks = field(default_factory=KeyedLocks)
     inline_places: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(INLINE_RUNS_AT_ONCE)
     )
     """A burst waits here before it enqueues, or its late copies would race it and add to it."""
-    shared_row_turns: Turns = field(default_factory=lambda: Turns(RUNS_ON_A_SHARED_ROW))
+    shared_row_turns: KeyedLocks = field(default_factory=lambda: KeyedLocks(RUNS_ON_A_SHARED_ROW))

@@ -1,1 +1,1 @@
-"""The consumer loop and what runs on it."""
+"""A studio's app: its jobs and subscribers, and the policies that they run under."""

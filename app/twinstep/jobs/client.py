@@ -17,8 +17,8 @@ from twinstep.core.ports import Topic
 from twinstep.engine.accept import HEDGE_DELAY_S
 from twinstep.jobs.app import NAME, Job
 from twinstep.jobs.messages import JobMessage, to_sendable
-from twinstep.jobs.replies import Replies
 from twinstep.jobs.runner import JobRunner, JobStatus
+from twinstep.worker.replies import Replies
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from twinstep.core.errors import Conflict, Unavailable
 from twinstep.core.ports import Clock, Store
 from twinstep.core.rows import Check, Key, Put, Row, Write, next_version, version_of
 from twinstep.core.transaction import RETENTION_S
-from twinstep.jobs.consumer import cancel_all
+from twinstep.worker.consumer import cancel_all
 
 LEASE_S = 10
 _RENEW_EVERY_S = 2

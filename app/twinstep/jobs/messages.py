@@ -1,4 +1,4 @@
-"""Jobs and replies, as they are queued."""
+"""Jobs, as they are queued."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,23 +6,10 @@ from typing import Any
 import orjson
 from pydantic_core import to_jsonable_python
 
-from twinstep.core.codec import Codec, JsonObject
+from twinstep.core.codec import Codec
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING
-
-
-@dataclass(frozen=True, slots=True)
-class ReplyTo:
-    address: str
-    """The reply queue of one process."""
-    correlation_id: str
-    """Which of that process's listeners is meant."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    correlation_id: str
-    data: JsonObject
+from twinstep.worker.replies import ReplyTo
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +25,6 @@ class JobMessage:
 
 
 JOB_MESSAGES = Codec(JobMessage)
-REPLIES = Codec(Reply)
 
 
 def to_sendable(value: object, what: str) -> Any:

@@ -11,13 +11,13 @@ from datetime import timedelta
 from typing import Literal
 
 from twinstep.core.errors import Rejected, TwinstepError, Unavailable, Unreadable
+from twinstep.core.keyed_locks import KeyedLocks
 from twinstep.core.ports import Clock, Queue, Store
-from twinstep.engine.turns import Turns
 from twinstep.jobs.app import Job
 from twinstep.jobs.leases import Claim, Record
 from twinstep.jobs.messages import JOB_MESSAGES, JobMessage, to_sendable
 from twinstep.jobs.policies import Serial, Throttled
-from twinstep.jobs.replies import Replies
+from twinstep.worker.replies import Replies
 
 JobStatus = Literal["done", "dropped", "queued"]
 Perform = Callable[[Job, JobMessage, object], Awaitable[object]]
@@ -145,7 +145,7 @@ class _WaitingRoom:
     PATIENCE_S = 1
 
     def __init__(self) -> None:
-        self._turns = Turns()
+        self._turns = KeyedLocks()
         self._lengths: Counter[str] = Counter()
 
     @asynccontextmanager

@@ -16,11 +16,11 @@ from twinstep.core.services import Service
 from twinstep.core.steps import Refused
 from twinstep.jobs.app import App, Job, Subscriber
 from twinstep.jobs.client import JobClient, JobContext
-from twinstep.jobs.consumer import Handler
 from twinstep.jobs.messages import JobMessage
-from twinstep.jobs.replies import Replies
 from twinstep.jobs.runner import JobRunner
-from twinstep.jobs.services import Services
+from twinstep.remote.services import Services
+from twinstep.worker.consumer import Handler
+from twinstep.worker.replies import Replies
 
 
 class JobRuntime:

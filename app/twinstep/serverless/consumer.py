@@ -5,8 +5,8 @@ import logging
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured
 from twinstep.core.ports import Delivery
-from twinstep.jobs.consumer import SETTLE_WITHIN_S
 from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
+from twinstep.worker.consumer import SETTLE_WITHIN_S
 
 _log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from twinstep.core.transaction import Mode, Transaction
 from twinstep.economy.loading import load_catalog
 from twinstep.jobs.app import App
 from twinstep.jobs.client import JobClient
-from twinstep.jobs.consumer import cancel_all
 from twinstep.settings import Settings
 from twinstep.testing.clock import LoopClock
 from twinstep.testing.memory import MemoryQueues, MemoryStore, MemoryTopic
 from twinstep.wiring import Adapters, assemble
+from twinstep.worker.consumer import cancel_all
 
 StateT = TypeVar("StateT", bound=State)
 

@@ -13,9 +13,9 @@ from ruamel.yaml import YAML
 from tests.jobs.processes import EXAMPLES, Studio
 from tests.support.stack import fresh
 from twinstep import Applied, Service, Unavailable
-from twinstep.jobs.services import Services
 from twinstep.local.processes import LOOPBACK, Child, free_port
 from twinstep.local.proxy import Proxy, Reply, pass_through
+from twinstep.remote.services import Services
 
 SECRET = "shared with the guild service"
 PAY = {"action": "wallet.withdraw", "currency": "gem", "amount": 100}

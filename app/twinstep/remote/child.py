@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from twinstep.core.errors import Misconfigured
-from twinstep.jobs.dispatch import MAX_OUTPUT_BYTES
+from twinstep.remote.dispatch import MAX_OUTPUT_BYTES
 
 
 class Child:

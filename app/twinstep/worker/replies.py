@@ -4,15 +4,32 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
-from twinstep.core.codec import JsonObject
+from twinstep.core.codec import Codec, JsonObject
 from twinstep.core.errors import Gone, Misconfigured
 from twinstep.core.names import Names
 from twinstep.core.ports import Queues
-from twinstep.jobs.consumer import Consumer, cancel_all
-from twinstep.jobs.messages import REPLIES, Reply, ReplyTo
+from twinstep.worker.consumer import Consumer, cancel_all
 
 Listener = Callable[[JsonObject], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyTo:
+    address: str
+    """The reply queue of one process."""
+    correlation_id: str
+    """Which of that process's listeners is meant."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    correlation_id: str
+    data: JsonObject
+
+
+REPLIES = Codec(Reply)
 
 
 class Replies:

@@ -31,7 +31,7 @@ class Source(Protocol):
     async def hide(self, deliveries: Sequence[Delivery], *, for_s: int) -> None: ...
 
 
-class Receipts:
+class Acks:
     """Sends one round of changes at a time, so an extension can never overtake a release."""
 
     def __init__(self, queue: Source) -> None:

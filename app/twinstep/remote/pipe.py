@@ -10,10 +10,10 @@ from twinstep.core.backoff import Backoff
 from twinstep.core.errors import TwinstepError, Unavailable, Unreadable
 from twinstep.core.ports import Queue
 from twinstep.core.steps import Refused
-from twinstep.jobs.consumer import Consumer
-from twinstep.jobs.dispatch import CannotPrint, Dispatcher
-from twinstep.jobs.lines import MAX_LINE_CHARACTERS, Lines
-from twinstep.jobs.programs import Crashed
+from twinstep.remote.dispatch import CannotPrint, Dispatcher
+from twinstep.remote.lines import MAX_LINE_CHARACTERS, Lines
+from twinstep.remote.programs import Crashed
+from twinstep.worker.consumer import Consumer
 
 CRASH_TRIES = 3
 """For a line of standard input, which has no queue to bring it back."""

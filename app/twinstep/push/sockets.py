@@ -12,8 +12,7 @@ from twinstep.core.events import EVENTS, Event
 from twinstep.core.ports import Clock, Gateway, Store
 from twinstep.core.rows import Delete, Key, Put, Row, Write, next_version, version_of
 from twinstep.core.state import State
-from twinstep.jobs.messages import ReplyTo
-from twinstep.jobs.replies import Replies
+from twinstep.worker.replies import Replies, ReplyTo
 
 MAX_SOCKETS = 8
 """For one player. A further one takes the place of the oldest."""

@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from twinstep.core.errors import Unavailable
 from twinstep.core.steps import Applied, Outcome, Refused
-from twinstep.jobs.child import Child
-from twinstep.jobs.dispatch import MAX_OUTPUT_BYTES, Refusal
+from twinstep.remote.child import Child
+from twinstep.remote.dispatch import MAX_OUTPUT_BYTES, Refusal
 
 _EXIT_WITHIN_S = 2
 

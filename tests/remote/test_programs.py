@@ -10,8 +10,8 @@ import uvloop
 from tests.support.waiting import eventually
 from twinstep import Applied, Refused, Service, Unavailable
 from twinstep.core.errors import Misconfigured
-from twinstep.jobs.programs import Crashed, Exec, Stdio
-from twinstep.jobs.services import Services
+from twinstep.remote.programs import Crashed, Exec, Stdio
+from twinstep.remote.services import Services
 
 NOISY = 'head -c 2000000 /dev/zero | tr "\\0" x'
 

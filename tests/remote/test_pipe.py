@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.stack import TWINSTEP
 from tests.support.waiting import wait_for
-from twinstep.jobs.lines import MAX_LINE_CHARACTERS
 from twinstep.local.processes import Child
+from twinstep.remote.lines import MAX_LINE_CHARACTERS
 
 AWKWARD = [
     json.dumps({"text": text}, ensure_ascii=False)

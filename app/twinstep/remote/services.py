@@ -6,9 +6,9 @@ from typing import Self
 
 from twinstep.core.services import Service, ServiceRequest
 from twinstep.core.steps import Outcome
-from twinstep.jobs.dispatch import Dispatcher, Echo
-from twinstep.jobs.http import Http
-from twinstep.jobs.programs import Exec, Stdio
+from twinstep.remote.dispatch import Dispatcher, Echo
+from twinstep.remote.http import Http
+from twinstep.remote.programs import Exec, Stdio
 
 PROCESSES_PER_PROGRAM = 16
 

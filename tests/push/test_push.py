@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.rig import PLAYER, Rig, hangs
 from twinstep.core.errors import Gone, Unavailable
-from twinstep.jobs.push import MAX_SOCKETS, Sockets
+from twinstep.push.sockets import MAX_SOCKETS, Sockets
 
 pytestmark = pytest.mark.virtual_time
 DRAWN_THEN_COMPLETED = ["lottery.drawn", "transaction.completed"]

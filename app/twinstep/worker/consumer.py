@@ -9,7 +9,7 @@ from typing import Any
 
 from twinstep.core.errors import TwinstepError, Unavailable, Unreadable
 from twinstep.core.ports import MAX_BATCH_MESSAGES, Delivery, Queue
-from twinstep.jobs.receipts import VISIBILITY_S, Receipts, Source
+from twinstep.worker.acks import VISIBILITY_S, Acks, Source
 
 Handler = Callable[[str], Awaitable[None]]
 """Returns to acknowledge a body, raises Unreadable to dead-letter it, or raises to retry it."""
@@ -62,12 +62,12 @@ class Consumer:
 
         # A dead letter is deleted here, and still reported, so that Lambda's metrics count it.
         failed = [each for each in deliveries if verdicts.get(each) is not _Verdict.DONE]
-        receipts = Receipts(self._queue)
+        acks = Acks(self._queue)
         for delivery in failed:
-            _settle(receipts, delivery, verdicts.get(delivery, _Verdict.RETRY))
+            _settle(acks, delivery, verdicts.get(delivery, _Verdict.RETRY))
         with suppress(TimeoutError):
             async with asyncio.timeout(SETTLE_WITHIN_S):
-                await receipts.flush()
+                await acks.flush()
         return failed
 
     async def _attempt(self, delivery: Delivery) -> _Verdict:
@@ -105,7 +105,7 @@ class _Run:
         self._queue = queue
         self._attempt = attempt
         self._concurrency = concurrency
-        self._receipts = Receipts(queue)
+        self._acks = Acks(queue)
         self._polls: dict[asyncio.Task[None], int] = {}
         self._polls_wanted = 1
         self._working: dict[asyncio.Future[_Verdict], Delivery] = {}
@@ -113,13 +113,13 @@ class _Run:
         self._changed = asyncio.Event()
 
     async def until(self, stop: asyncio.Event, drain_s: float) -> None:
-        settling = asyncio.create_task(self._receipts.keep_settling())
+        settling = asyncio.create_task(self._acks.keep_settling())
         stopped = asyncio.create_task(stop.wait())
         stopped.add_done_callback(lambda _: self._changed.set())
         try:
             fault = await self._receive(stop)
             await self._drain(drain_s)
-            self._receipts.close()
+            self._acks.close()
             await settling
         finally:
             # The polls go first, or one of them could start work that nothing would end.
@@ -159,7 +159,7 @@ class _Run:
         # A busy queue gets overlapping polls, so that no message waits for the next to open.
         self._polls_wanted = len(self._polls) + 1 if deliveries else 1
         for delivery in deliveries:
-            self._receipts.hold(delivery)
+            self._acks.hold(delivery)
             if stop.is_set():
                 self._unstarted.append(delivery)
             else:
@@ -169,7 +169,7 @@ class _Run:
 
     def _finished(self, work: asyncio.Future[_Verdict]) -> None:
         if delivery := self._working.pop(work, None):
-            _settle(self._receipts, delivery, _verdict_of(work))
+            _settle(self._acks, delivery, _verdict_of(work))
             self._changed.set()
 
     async def _drain(self, drain_s: float) -> None:
@@ -177,11 +177,11 @@ class _Run:
         # Nothing is released while a poll of ours is open, for that would take it again.
         await asyncio.gather(*self._polls, return_exceptions=True)
         for delivery in self._unstarted:
-            self._receipts.hand_back(delivery, after_s=0)
+            self._acks.hand_back(delivery, after_s=0)
         if self._working:
             await asyncio.wait(self._working, timeout=deadline - asyncio.get_running_loop().time())
         for delivery in await self._abandon_work():
-            self._receipts.hand_back(delivery, after_s=0)
+            self._acks.hand_back(delivery, after_s=0)
 
     async def _abandon_work(self) -> list[Delivery]:
         # Forgotten first, so that a handler that swallows its cancellation is not acknowledged.
@@ -205,9 +205,9 @@ def _verdict_of(work: asyncio.Future[_Verdict]) -> _Verdict:
     return _Verdict.RETRY if work.cancelled() else work.result()
 
 
-def _settle(receipts: Receipts, delivery: Delivery, verdict: _Verdict) -> None:
+def _settle(acks: Acks, delivery: Delivery, verdict: _Verdict) -> None:
     if verdict is _Verdict.RETRY:
         doubling_s = 1 << max(delivery.receive_count - 1, 0)
-        receipts.hand_back(delivery, after_s=min(doubling_s, LONGEST_RETRY_S))
+        acks.hand_back(delivery, after_s=min(doubling_s, LONGEST_RETRY_S))
     else:
-        receipts.delete(delivery)
+        acks.delete(delivery)

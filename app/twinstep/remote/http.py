@@ -12,7 +12,7 @@ from yarl import URL
 
 from twinstep.core.errors import Unavailable
 from twinstep.core.steps import Applied, Outcome, Refused
-from twinstep.jobs.dispatch import MAX_OUTPUT_BYTES, Refusal
+from twinstep.remote.dispatch import MAX_OUTPUT_BYTES, Refusal
 
 _MAX_CONNECTIONS = 100
 

@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from twinstep import Applied, Refused, Service, Unavailable
-from twinstep.jobs.services import Services
 from twinstep.local.processes import LOOPBACK, free_port
+from twinstep.remote.services import Services
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from weakref import WeakValueDictionary
 
 
-class Turns:
+class KeyedLocks:
     """A semaphore for each name, which exists only while someone holds it or waits for it."""
 
     def __init__(self, at_once: int = 1) -> None:

@@ -9,9 +9,9 @@ import pytest
 
 from tests.jobs.memory import Link, now
 from twinstep.core.errors import Misconfigured, Unavailable, Unreadable
-from twinstep.jobs.consumer import POLL_S, Consumer, cancel_all
-from twinstep.jobs.receipts import VISIBILITY_S
 from twinstep.testing import MemoryQueue
+from twinstep.worker.acks import VISIBILITY_S
+from twinstep.worker.consumer import POLL_S, Consumer, cancel_all
 
 pytestmark = pytest.mark.virtual_time
 

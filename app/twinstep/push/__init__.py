@@ -1,0 +1,1 @@
+"""Tells players, over their sockets, what has committed."""

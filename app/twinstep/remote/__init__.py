@@ -1,0 +1,1 @@
+"""Hands steps, jobs and messages to other services and programs."""
