@@ -179,7 +179,7 @@ async def test_a_missing_table_queue_or_permission_says_what_to_do(proxied, prox
 
 
 @pytest.mark.parametrize(
-    "change", [{"format": {"N": "2"}}, {"format": {"S": "1"}}, {"data": {"N": "1"}}], ids=str
+    "change", [{"format": {"N": "99"}}, {"format": {"S": "1"}}, {"data": {"N": "1"}}], ids=str
 )
 async def test_a_row_of_another_format_is_unreadable(clients, store, names, change):
     item = to_item(BOTH[0].row) | change

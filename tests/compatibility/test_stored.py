@@ -9,7 +9,6 @@ import pytest
 from tests.compatibility.studio import studio
 from tests.support.rig import Rig, deposit
 from twinstep.aws.item import to_row
-from twinstep.core.codec import FORMAT
 from twinstep.core.transaction import TRANSACTION_PREFIX, TRANSACTIONS
 from twinstep.economy.boxes import BoxContents
 from twinstep.economy.pulls import PityCounts
@@ -18,7 +17,7 @@ from twinstep.economy.wallet import Wallet
 from twinstep.operations.audit import audit
 from twinstep.push.sockets import Sockets
 
-pytestmark = [pytest.mark.virtual_time, pytest.mark.parametrize("version", range(1, FORMAT + 1))]
+pytestmark = [pytest.mark.virtual_time, pytest.mark.parametrize("version", [1])]
 
 
 @asynccontextmanager

@@ -236,7 +236,7 @@ async def test_a_replay_keeps_its_record_alive_for_as_long_as_its_own_messages()
         assert rig.gems() == 3000
 
 
-@pytest.mark.parametrize("body", ["not json", "[]", '{"format":2,"id":"x"}', '{"format":1}'])
+@pytest.mark.parametrize("body", ["not json", "[]", '{"format":99,"id":"x"}', '{"format":1}'])
 async def test_a_message_that_cannot_be_read_is_dead_lettered_alone(body):
     async with Rig() as rig:
         await rig.fund(3000)

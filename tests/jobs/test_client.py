@@ -125,7 +125,7 @@ async def test_a_bad_job_is_rejected_before_it_is_queued(job, payload, code, say
 
 
 async def test_nonsense_is_dead_lettered_and_a_newer_releases_job_is_kept_for_it():
-    nonsense = ["{", '{"format":2}', '{"format":1,"id":"a","job":"mail.send","payload":{}}']
+    nonsense = ["{", '{"format":99}', '{"format":1,"id":"a","job":"mail.send","payload":{}}']
     unknown = '{"format":1,"id":"b","job":"new","payload":{}}'
     async with Game() as game:
         await game.jobs.send([*nonsense, unknown])

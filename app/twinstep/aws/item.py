@@ -9,7 +9,7 @@ from pynamodb.indexes import GlobalSecondaryIndex, KeysOnlyProjection
 from pynamodb.models import Model
 
 from twinstep.aws import resources
-from twinstep.core.codec import FORMAT, JsonObject, check_format
+from twinstep.core.codec import JsonObject, check_format
 from twinstep.core.errors import Unreadable
 from twinstep.core.rows import Key, Row
 
@@ -40,7 +40,7 @@ class Item(Model):
 def to_item(row: Row) -> JsonObject:
     """Through each attribute, since building a whole Item takes several times as long."""
     values: list[tuple[Attribute[Any], object]] = [
-        (Item.format, FORMAT),
+        (Item.format, row.format),
         (Item.version, row.version),
         (Item.data, row.data),
     ]
@@ -64,7 +64,7 @@ def to_row(raw: JsonObject) -> Row:
             raise Unreadable("it lacks its version or its data")
     except (Unreadable, TypeError) as error:
         raise Unreadable(f"the row {key.name!r} of {key.partition!r}: {error}") from error
-    return Row(key, item.version, item.data, item.expires_at_s, item.pending_since_us)
+    return Row(key, item.version, item.data, item.expires_at_s, item.pending_since_us, item.format)
 
 
 def from_key(key: Key) -> JsonObject:

@@ -1,44 +1,54 @@
-"""KeyedLocks stored and queued values into JSON and back."""
+"""Turns stored and queued values into JSON and back."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from twinstep.core.errors import Unreadable
 
-FORMAT = 1
-"""The version that every row and message carries. A newer one is never guessed at."""
+FORMAT = 2
+"""The newest that this release reads. Each value is written in the lowest format that holds it."""
 
 JsonObject = dict[str, Any]
 T = TypeVar("T")
 
 
 def check_format(found: object) -> None:
-    if found != FORMAT:
-        raise Unreadable(f"format {found!r} is unknown: this release reads format {FORMAT}")
+    if found not in range(1, FORMAT + 1):
+        raise Unreadable(f"format {found!r} is unknown: this release reads formats 1 to {FORMAT}")
+
+
+def unreadable(name: str, error: ValidationError) -> Unreadable:
+    fault = error.errors()[0]
+    return Unreadable(": ".join(map(str, [f"not a {name}", *fault["loc"], fault["msg"]])))
 
 
 class Codec(Generic[T]):
-    """Encodes one type. Defaults are left out, so a field's default must never change."""
+    """Encodes one type. Defaults are left out, so a field's default must never change.
 
-    def __init__(self, kind: type[T]) -> None:
+    An unknown field is refused at any depth, since writing the value back would drop it. Only
+    what is never written back to the table may set `extra` to ignore such fields.
+    """
+
+    def __init__(self, kind: type[T], *, extra: Literal["forbid", "ignore"] = "forbid") -> None:
+        self._extra = extra
         self._adapter = TypeAdapter(kind)
         self._name = kind.__name__
 
     def encode(self, value: T) -> str:
         return self._adapter.dump_json(value, exclude_defaults=True).decode()
 
-    def decode(self, text: str) -> T:
+    def decode(self, text: str | bytes) -> T:
         try:
-            return self._adapter.validate_json(text)
+            return self._adapter.validate_json(text, extra=self._extra)
         except ValidationError as error:
-            raise Unreadable(f"not a {self._name}: {error.errors()[0]['msg']}") from error
+            raise unreadable(self._name, error) from error
 
     def encode_message(self, value: T) -> str:
         """One line of JSON that names its format and that SQS and SNS will accept."""
         fields = self._adapter.dump_python(value, mode="json", exclude_defaults=True)
-        text = orjson.dumps({"format": FORMAT, **fields}).decode()
+        text = orjson.dumps({"format": getattr(value, "stored_format", 1), **fields}).decode()
         # JSON allows these two characters unescaped, and SQS does not.
         return text.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
 
@@ -47,5 +57,5 @@ class Codec(Generic[T]):
             fields = orjson.loads(text)
         except orjson.JSONDecodeError as error:
             raise Unreadable(f"not JSON: {error}") from error
-        check_format(fields.get("format") if isinstance(fields, dict) else None)
-        return self.decode(text)
+        check_format(fields.pop("format", None) if isinstance(fields, dict) else None)
+        return self.decode(text if self._extra == "ignore" else orjson.dumps(fields))

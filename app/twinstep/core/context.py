@@ -8,10 +8,9 @@ from typing import Generic, TypeVar
 from twinstep.core.codec import JsonObject
 from twinstep.core.dice import Dice
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState, State, StateT, decode_state
 
 CatalogT = TypeVar("CatalogT")
-StateT = TypeVar("StateT", bound=State)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +18,7 @@ class Edit:
     data: str | None
     """None deletes the row."""
     expires_at_s: int | None = None
+    format: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Context(Generic[CatalogT]):
         """A private copy of the state, or None if it has never been put."""
         key = self.key(kind, name)
         data = self._edits[key].data if key in self._edits else self._fetch(key)
-        return None if data is None else kind.model_validate_json(data)
+        return None if data is None else decode_state(kind, data)
 
     def get(self, kind: type[StateT], name: str = "") -> StateT:
         """A private copy of the state, or a new player's."""
@@ -81,6 +81,7 @@ class Context(Generic[CatalogT]):
         self._edits[self.key(type(state), name)] = Edit(
             state.model_dump_json(exclude_defaults=True),
             int(expires_at.timestamp()) if expires_at else None,
+            state.stored_format if isinstance(state, BuiltInState) else 1,
         )
 
     def delete(self, kind: type[State], name: str = "", *, note: JsonObject | None = None) -> None:

@@ -16,4 +16,4 @@ class Event:
     transaction: str | None = None
 
 
-EVENTS = Codec(Event)
+EVENTS = Codec(Event, extra="ignore")

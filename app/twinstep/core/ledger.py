@@ -37,7 +37,7 @@ class LedgerEntry:
         return self.clock_us or self.at_us
 
 
-LEDGER_ENTRIES = Codec(LedgerEntry)
+LEDGER_ENTRIES = Codec(LedgerEntry, extra="ignore")
 
 
 def ledger_key(player: str, at_us: int, transaction: str) -> Key:

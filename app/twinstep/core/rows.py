@@ -33,6 +33,8 @@ class Row:
     """The table may delete the row at any time after this, or never."""
     pending_since_us: int | None = None
     """Set only on an unfinished transaction, which puts it in the index of pending rows."""
+    format: int = 1
+    """The lowest that holds its data. A release that does not know this format refuses the row."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,11 @@
 """The state that steps keep in the table."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from twinstep.core.codec import unreadable
 from twinstep.core.rows import Key, Row, player_partition
 
 _SHARED_PREFIX = "shared#"
@@ -47,7 +48,28 @@ class State(BaseModel):
 
     @classmethod
     def of(cls, row: Row | None) -> Self:
-        return cls.model_validate_json(row.data) if row else cls()
+        return decode_state(cls, row.data) if row else cls()
+
+
+class BuiltInState(State):
+    """Twinstep's own. It refuses a field that it does not know, where a studio's drops it."""
+
+    @property
+    def stored_format(self) -> int:
+        """Override this to raise it, for a value that an older release would misread or strip."""
+        return 1
+
+
+StateT = TypeVar("StateT", bound=State)
+
+
+def decode_state(kind: type[StateT], data: str) -> StateT:
+    if not issubclass(kind, BuiltInState):
+        return kind.model_validate_json(data)
+    try:
+        return kind.model_validate_json(data, extra="forbid")
+    except ValidationError as error:
+        raise unreadable(kind.__name__, error) from error
 
 
 # Lets a subclass say `visible = True` with no annotation.

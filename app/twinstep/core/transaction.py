@@ -62,6 +62,8 @@ class Transaction:
     commits: tuple[Commit, ...] = ()
     replaces: int | None = None
     """The version of the fence that it found under its key, and may write over."""
+    stored_format: int = 1
+    """Of its record and its messages. Raise it if an older release would run the plan wrongly."""
 
     @property
     def is_fence(self) -> bool:
@@ -110,9 +112,9 @@ class Transaction:
 
     def to_row(self, version: int) -> Row:
         key, data = transaction_key(self.id), TRANSACTIONS.encode(self)
-        if self.final:
-            return Row(key, version, data, expires_at_s=version // US_PER_S + RETENTION_S)
-        return Row(key, version, data, pending_since_us=self.accepted_at_us)
+        expires_at_s = version // US_PER_S + RETENTION_S if self.final else None
+        pending_since_us = None if self.final else self.accepted_at_us
+        return Row(key, version, data, expires_at_s, pending_since_us, self.stored_format)
 
     def _event(self, source: str, event_type: str, data: JsonObject) -> Event:
         return Event(self.operation(source), event_type, data, self.player, self.id)
@@ -125,6 +127,10 @@ class StepMessage:
     id: str
     step: str
     transaction: Transaction
+
+    @property
+    def stored_format(self) -> int:
+        return self.transaction.stored_format
 
 
 TRANSACTIONS = Codec(Transaction)

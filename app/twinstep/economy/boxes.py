@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from twinstep.core.context import Context
 from twinstep.core.dice import Dice
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Name, reference
@@ -20,7 +20,7 @@ def slot(tier: Tier, prize: Prize) -> str:
     return f"{tier.name}/{prize.item}/{prize.count}"
 
 
-class BoxContents(State):
+class BoxContents(BuiltInState):
     kind = "box"
     drawn: dict[str, int] = {}
     resets: int = 0

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple, get_args
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog, Weekday
 from twinstep.economy.fields import Amount, Name
 
 
-class Tally(State):
+class Tally(BuiltInState):
     kind = "limit"
     used: int = 0
 

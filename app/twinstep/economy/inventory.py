@@ -6,7 +6,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name, reference
@@ -14,7 +14,7 @@ from twinstep.economy.overflow import overflow
 from twinstep.economy.rewards import Goods
 
 
-class Stack(State):
+class Stack(BuiltInState):
     kind = "item"
     count: int = 0
 

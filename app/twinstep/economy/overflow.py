@@ -8,11 +8,11 @@ from typing import Any
 from twinstep.core.clock import to_us
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.economy.rewards import Goods
 
 
-class InboxEntry(State):
+class InboxEntry(BuiltInState):
     kind = "inbox"
     goods: list[Goods] = []
     sent_at: datetime | None = None
@@ -24,6 +24,10 @@ class InboxEntry(State):
     def balance(self) -> int | None:
         """Overflow is the player's already, so it is in the ledger. An unclaimed gift is not."""
         return None if self.gift else sum(goods.quantity for goods in self.goods)
+
+    @property
+    def stored_format(self) -> int:
+        return 2 if any(goods.price_per for goods in self.goods) else 1
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and now >= self.expires_at

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
 
 from twinstep.core.dice import Dice
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery import Lottery, Prize, Progress, Tier
 
 
-class PityCounts(State):
+class PityCounts(BuiltInState):
     """One player's counts in one pity group, by tier."""
 
     kind = "pity"

@@ -1,4 +1,4 @@
-"""KeyedLocks requests into plans, under one version of the catalogue."""
+"""Turns requests into plans, under one version of the catalogue."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime

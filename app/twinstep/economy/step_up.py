@@ -6,7 +6,7 @@ from typing import ClassVar
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.offers import ExpectedPrice, Offer
@@ -14,7 +14,7 @@ from twinstep.economy.offers import ExpectedPrice, Offer
 SOLD_OUT = Refused("limit_reached", "There are not that many stages left to buy.")
 
 
-class Ladder(State):
+class Ladder(BuiltInState):
     """Which purchases of one product a player has made, counted from 0."""
 
     kind = "step_up"

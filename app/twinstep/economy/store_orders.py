@@ -8,13 +8,13 @@ from pydantic import Field
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Name
 
 
-class StoreOrder(State):
+class StoreOrder(BuiltInState):
     kind = "store_order"
     shared = True
     player: str

@@ -8,7 +8,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name, reference
@@ -35,7 +35,7 @@ class Lot(NamedTuple):
         return Goods(currency=currency, amount=self.units, price=price, price_per=per)
 
 
-class Wallet(State):
+class Wallet(BuiltInState):
     kind = "wallet"
     free: int = 0
     lots: list[Lot] = []

@@ -1,4 +1,4 @@
-"""KeyedLocks a request and its plan into a transaction, and that into its messages."""
+"""Turns a request and its plan into a transaction, and that into its messages."""
 
 import hashlib
 from dataclasses import dataclass

@@ -116,4 +116,5 @@ class Overlay:
             return Check(key, version_of(read))
         if edit.data is None:
             return Delete(key, version_of(read))
-        return Put(Row(key, version, edit.data, edit.expires_at_s), version_of(read))
+        row = Row(key, version, edit.data, edit.expires_at_s, format=edit.format)
+        return Put(row, version_of(read))

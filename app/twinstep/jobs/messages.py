@@ -24,7 +24,7 @@ class JobMessage:
     """How often it has been sent again to wait for a lease."""
 
 
-JOB_MESSAGES = Codec(JobMessage)
+JOB_MESSAGES = Codec(JobMessage, extra="ignore")
 
 
 def to_sendable(value: object, what: str) -> Any:

@@ -11,7 +11,7 @@ from twinstep.core.errors import Conflict, Gone
 from twinstep.core.events import EVENTS, Event
 from twinstep.core.ports import Clock, Gateway, Store
 from twinstep.core.rows import Delete, Key, Put, Row, Write, next_version, version_of
-from twinstep.core.state import State
+from twinstep.core.state import BuiltInState
 from twinstep.worker.replies import Replies, ReplyTo
 
 MAX_SOCKETS = 8
@@ -29,12 +29,12 @@ class Socket(BaseModel):
     """The reply queue of the server that holds it, or None if API Gateway does."""
 
 
-class Sockets(State):
+class Sockets(BuiltInState):
     kind = "sockets"
     by_id: dict[str, Socket] = {}  # noqa: RUF012
 
 
-class SocketOwner(State):
+class SocketOwner(BuiltInState):
     """API Gateway says which connection has closed, and not whose it was."""
 
     kind = "socket"

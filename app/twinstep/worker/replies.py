@@ -29,7 +29,7 @@ class Reply:
     data: JsonObject
 
 
-REPLIES = Codec(Reply)
+REPLIES = Codec(Reply, extra="ignore")
 
 
 class Replies:
