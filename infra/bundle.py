@@ -12,8 +12,8 @@ from typing import get_args
 from infra import contents
 from infra.manifest import BUNDLE, CATALOG, DEFAULT_FOLDER, Architecture, Manifest
 from infra.sam import write_template
+from twinstep.catalog.loading import load_catalog
 from twinstep.core.errors import Misconfigured, TwinstepError
-from twinstep.economy.loading import load_catalog
 from twinstep.jobs.app import load_app
 from twinstep.settings import Settings
 from twinstep.wiring import require_catalog

@@ -64,3 +64,8 @@ def proxy(emulator):
 def name():
     """A deployment name that no other test uses."""
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(params=[True, False], ids=["fused", "stepwise"])
+def fuse(request):
+    return request.param

@@ -13,14 +13,12 @@ from twinstep.aws.secrets import read_secrets
 from twinstep.aws.sns import SnsTopic
 from twinstep.aws.sqs import SqsQueues
 from twinstep.aws.websocket import ApiGateway
+from twinstep.catalog.loading import load_catalog
 from twinstep.core.clock import SystemClock
 from twinstep.core.errors import Misconfigured
 from twinstep.core.names import dead_letters
 from twinstep.core.ports import Clock, Gateway, Queue, Queues, Store, Topic
-from twinstep.economy.archive import Archive
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.loading import load_catalog
-from twinstep.economy.orders import Orders
 from twinstep.engine.accept import Options
 from twinstep.engine.admission import Admission
 from twinstep.engine.bulkhead import Bulkhead
@@ -33,6 +31,8 @@ from twinstep.logs import log_signal
 from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
 from twinstep.settings import Settings, reveal
+from twinstep.shop.orders import Orders
+from twinstep.shop.versions import CatalogVersions
 from twinstep.worker.consumer import Consumer, Handler
 
 
@@ -55,7 +55,7 @@ class Runtime:
     store: Store
     queues: Queues
     clock: Clock
-    archive: Archive
+    archive: CatalogVersions
     executor: Executor
     orders: Orders
     jobs: JobRuntime
@@ -135,7 +135,7 @@ async def assemble(
         ) as jobs,
     ):
         steps = await queues.open(names.steps)
-        archive = Archive(store, app.steps, services)
+        archive = CatalogVersions(store, app.steps, services)
         if catalog:
             services.warn_if_unsigned(*catalog.actions.values())
             await archive.publish(catalog)

@@ -13,7 +13,7 @@ from loadtest.plan import PRICE, Plan
 from loadtest.results import Result, Verdict, latency_table, load_note
 from twinstep.aws.clients import open_clients
 from twinstep.aws.item import to_item
-from twinstep.economy.loading import load_catalog
+from twinstep.catalog.loading import load_catalog
 from twinstep.jobs.app import App
 from twinstep.settings import Settings
 from twinstep.testing.memory import MemoryQueues, MemoryStore

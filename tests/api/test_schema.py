@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.support.stack import Stack, bearer
-from twinstep.economy.loading import BUNDLED_CATALOG
+from twinstep.catalog.loading import BUNDLED_CATALOG
 
 CHECKS = [
     "not_a_server_error",

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.stack import dev_server
-from twinstep.economy.loading import BUNDLED_CATALOG
+from twinstep.catalog.loading import BUNDLED_CATALOG
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)><b>Gem</b>"

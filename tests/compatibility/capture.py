@@ -14,8 +14,8 @@ from tests.compatibility.studio import studio
 from tests.support.rig import Rig, deposit, grant, hangs, use, withdraw
 from twinstep import Unavailable
 from twinstep.aws.item import to_item
+from twinstep.catalog.loading import BUNDLED_CATALOG
 from twinstep.core.codec import FORMAT
-from twinstep.economy.loading import BUNDLED_CATALOG
 from twinstep.testing import run_in_virtual_time
 
 HERE = Path(__file__).parent

@@ -10,10 +10,10 @@ from tests.compatibility.studio import studio
 from tests.support.rig import Rig, deposit
 from twinstep.aws.item import to_row
 from twinstep.core.transaction import TRANSACTION_PREFIX, TRANSACTIONS
-from twinstep.economy.boxes import BoxContents
-from twinstep.economy.pulls import PityCounts
-from twinstep.economy.step_up import Ladder
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.lottery.pulls import PityCounts
+from twinstep.economy.step_up.model import StepUpProgress
+from twinstep.economy.wallet.model import Wallet
 from twinstep.operations.audit import audit
 from twinstep.push.sockets import Sockets
 
@@ -70,7 +70,7 @@ async def test_a_veteran_keeps_every_kind_of_state(version):
 
         assert rig.state(Wallet, "veteran", "gem").paid == 5000 - 60
         assert rig.state(PityCounts, "veteran", "heroes").since
-        assert rig.state(Ladder, "veteran", "festival_step_up").reached == 1
+        assert rig.state(StepUpProgress, "veteran", "festival_step_up").reached == 1
         assert sum(rig.state(BoxContents, "veteran", "raid_box").drawn.values()) == 1
         assert list(rig.state(Sockets, "veteran").by_id) == ["a-connection"]
         assert (await rig.buy("veteran", "daily_pull")).refusal.code == "limit_reached"

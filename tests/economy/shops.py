@@ -7,15 +7,15 @@ from datetime import datetime
 from random import Random
 
 from tests.support.rig import PLAYER, Rig
+from twinstep.catalog.loading import BUNDLED_CATALOG
 from twinstep.core.clock import US_PER_S, to_us
 from twinstep.core.context import Context
 from twinstep.core.dice import Dice
 from twinstep.core.rows import Row
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.inventory import Stack
-from twinstep.economy.loading import BUNDLED_CATALOG
-from twinstep.economy.overflow import InboxEntry
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.wallet.model import Wallet
 from twinstep.operations.audit import audit
 from twinstep.wiring import assemble
 

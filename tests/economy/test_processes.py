@@ -8,7 +8,7 @@ import pytest
 from tests.economy.shops import paid
 from tests.support.docs import blocks, run_console
 from tests.support.stack import Stack, fresh
-from twinstep.economy.loading import BUNDLED_CATALOG
+from twinstep.catalog.loading import BUNDLED_CATALOG
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from tests.support.rig import PLAYER, Rig, deposit, hangs
 from tests.support.stack import STARTER
 from twinstep import Rejected, Unavailable
-from twinstep.economy.loading import load_catalog
+from twinstep.catalog.loading import load_catalog
 
 pytestmark = pytest.mark.virtual_time
 

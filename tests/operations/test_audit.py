@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.rig import PLAYER, Rig, deposit, grant, hangs, use, withdraw
 from twinstep.core.transaction import transaction_key
-from twinstep.economy.inventory import Stack
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.wallet.model import Wallet
 from twinstep.operations.audit import audit
 
 pytestmark = pytest.mark.virtual_time

@@ -8,11 +8,11 @@ from fractions import Fraction
 
 from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC
 from twinstep.core.rows import player_of
-from twinstep.economy.boxes import BoxContents
-from twinstep.economy.counters import Tally
-from twinstep.economy.inventory import Stack
-from twinstep.economy.overflow import InboxEntry
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.limits.model import Tally
+from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.wallet.model import Wallet
 
 
 def holdings(rows):

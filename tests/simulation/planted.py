@@ -5,10 +5,10 @@ from unittest.mock import ANY, patch
 
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
-from twinstep.economy import archive
 from twinstep.engine import run
 from twinstep.engine.executor import Executor
 from twinstep.engine.run import Run
+from twinstep.shop import versions
 from twinstep.worker.consumer import Consumer
 
 
@@ -85,7 +85,7 @@ def missing_version_condition():
 
 
 def own_echo_stands_in():
-    return patch.object(archive, "_services", lambda pinned, own: {**pinned, **own})
+    return patch.object(versions, "_services", lambda pinned, own: {**pinned, **own})
 
 
 def rejection_not_stored():

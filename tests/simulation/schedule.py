@@ -18,11 +18,11 @@ from tests.simulation.weather import Weather
 from twinstep.core.errors import Conflict, Unavailable
 from twinstep.core.names import dead_letters
 from twinstep.core.transaction import START_WITHIN_S
-from twinstep.economy import archive
-from twinstep.economy.rules import Rulebook
 from twinstep.engine.draft import Blocked
 from twinstep.operations.audit import audit
 from twinstep.operations.dead_letters import DeadLetters
+from twinstep.shop import versions
+from twinstep.shop.rules import Rulebook
 from twinstep.testing import MemoryStore, run_in_virtual_time
 
 _SETTLE_WITHIN_S = 1_000
@@ -42,7 +42,7 @@ def simulate(seed):
     """The schedule's Weather, which holds its history and its violations."""
     global_random.seed(seed)  # The jitter of retries.
     archived = _archived_catalogs()
-    with patch.object(archive, "Rulebook", _rulebook):
+    with patch.object(versions, "Rulebook", _rulebook):
         return run_in_virtual_time(_run(Random(seed), archived))
 
 
@@ -50,7 +50,7 @@ def simulate(seed):
 def _archived_catalogs():
     store = MemoryStore()
     for catalog in CATALOGS:
-        run_in_virtual_time(archive.Archive(store, APP.steps, None).publish(catalog))
+        run_in_virtual_time(versions.CatalogVersions(store, APP.steps, None).publish(catalog))
     return store.rows
 
 

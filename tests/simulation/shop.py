@@ -6,10 +6,10 @@ from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.rows import Row
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.inventory import Stack
-from twinstep.economy.overflow import InboxEntry
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inventory.model import Stack
 from twinstep.economy.rewards import Goods
-from twinstep.economy.wallet import Lot, Wallet
+from twinstep.economy.wallet.model import Lot, Wallet
 from twinstep.testing.clock import START_US
 
 MIDNIGHT_US = START_US + 12 * 3600 * US_PER_S

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from twinstep.core.rows import Put
 from twinstep.core.transaction import TRANSACTION_PREFIX, TRANSACTIONS
-from twinstep.economy.inventory import Stack
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.wallet.model import Wallet
 from twinstep.testing import MemoryStore
 
 

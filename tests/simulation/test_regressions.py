@@ -8,9 +8,9 @@ from tests.simulation.shop import CATALOGS
 from tests.support.rig import PLAYER, Rig, fails
 from tests.support.stack import STARTER
 from twinstep import App, Unavailable
+from twinstep.catalog.loading import load_catalog
 from twinstep.core.steps import TableStep
-from twinstep.economy.loading import load_catalog
-from twinstep.economy.steps import BUILT_IN_STEPS, INTERNAL_STEPS
+from twinstep.economy.mechanics import BUILT_IN_STEPS, INTERNAL_STEPS
 
 pytestmark = pytest.mark.virtual_time
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from tests.support.stack import STARTER
 from twinstep import App, Applied, Refused, RemoteStep
-from twinstep.economy.inventory import Stack
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.wallet.model import Wallet
 from twinstep.testing import World
 
 PLAYER = "p1"

@@ -10,9 +10,9 @@ from twinstep.api.routing import CurrentRuntime
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
-from twinstep.economy.inventory import Stack
-from twinstep.economy.overflow import InboxEntry
-from twinstep.economy.wallet import Wallet
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inventory.model import Stack
+from twinstep.economy.wallet.model import Wallet
 
 routers = player_routers("holdings")
 

@@ -11,12 +11,12 @@ from twinstep.api.problems import problems
 from twinstep.api.routing import CurrentCaller, CurrentRuntime
 from twinstep.core.errors import Rejected
 from twinstep.core.ports import Store
-from twinstep.economy.boxes import BoxContents
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import CERTAIN
-from twinstep.economy.lottery import Lottery, Tier
-from twinstep.economy.odds import LotteryOdds
-from twinstep.economy.pulls import PityCounts
+from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.odds import LotteryOdds
+from twinstep.economy.lottery.pulls import PityCounts
 
 router, _ = routers = player_routers("lotteries")
 

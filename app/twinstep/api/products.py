@@ -10,9 +10,9 @@ from twinstep.api.routing import CurrentCaller, CurrentRuntime, player_router
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.shop import Listing, Shop
-from twinstep.economy.steps import BUILT_IN_STEPS
-from twinstep.economy.wallet import Withdraw
+from twinstep.economy.mechanics import BUILT_IN_STEPS
+from twinstep.economy.wallet.steps import Withdraw
+from twinstep.shop.listings import Listing, Shop
 
 router = player_router("shop")
 

@@ -12,7 +12,7 @@ from twinstep.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from twinstep.core.steps import Step
-    from twinstep.economy.odds import Rates
+    from twinstep.economy.lottery.odds import Rates
 
 catalog = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a catalogue.")
 
@@ -30,7 +30,7 @@ _HEADINGS = {
 @catalog.command()
 def check(file: File, app: AppFlag = None, strict: StrictFlag = False) -> None:
     """List every problem in a catalogue, with its line."""
-    from twinstep.economy.lint import lint
+    from twinstep.catalog.lint import lint
 
     found, warnings = _load(lint, file, app)
     for warning in warnings:
@@ -47,17 +47,17 @@ def check(file: File, app: AppFlag = None, strict: StrictFlag = False) -> None:
 @catalog.command()
 def schema() -> None:
     """Print the catalogue's JSON Schema, for an editor."""
-    from twinstep.economy.schema import catalog_schema
+    from twinstep.catalog.schema import catalog_schema
 
     print_json(catalog_schema())
 
 
 def odds(file: File, lottery: str, as_json: JsonFlag = False, app: AppFlag = None) -> None:
     """Print a lottery's exact odds, with pity and guarantees included."""
+    from twinstep.catalog.loading import load_catalog
     from twinstep.core.errors import Misconfigured
     from twinstep.economy.fields import unknown
-    from twinstep.economy.loading import load_catalog
-    from twinstep.economy.odds import OddsTable
+    from twinstep.economy.lottery.odds import OddsTable
 
     lotteries = _load(load_catalog, file, app).lotteries
     if lottery not in lotteries:
@@ -86,7 +86,7 @@ def _cells(rates: "Rates", columns: list[str]) -> list[str]:
 def _load(
     read: Callable[[Path, Sequence[type["Step"]]], Loaded], file: Path, app: str | None
 ) -> Loaded:
-    from twinstep.economy.loading import CatalogError
+    from twinstep.catalog.loading import CatalogError
     from twinstep.jobs.app import load_app
     from twinstep.settings import Settings
 

@@ -12,7 +12,7 @@ from twinstep.cli.output import print_json, print_table
 from twinstep.cli.running import run
 
 if TYPE_CHECKING:
-    from twinstep.economy.unused_balance import UnusedBalance
+    from twinstep.economy.wallet.unused_balance import UnusedBalance
 
 report = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Report from the ledger.")
 
@@ -28,9 +28,9 @@ def unused_balance(
     app: AppFlag = None,
 ) -> None:
     """The value of paid currency that was unspent at the end of a day. It scans the table."""
+    from twinstep.catalog.loading import load_catalog
     from twinstep.core.clock import SystemClock, to_us
-    from twinstep.economy.loading import load_catalog
-    from twinstep.economy.unused_balance import end_of_day, unused_balances
+    from twinstep.economy.wallet.unused_balance import end_of_day, unused_balances
     from twinstep.jobs.app import load_app
     from twinstep.settings import Settings
     from twinstep.wiring import open_runtime, require_catalog

@@ -1,1 +1,1 @@
-"""The catalogue and the built-in steps."""
+"""The game's mechanics, one folder each, and what they share."""

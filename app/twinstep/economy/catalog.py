@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from twinstep.core.codec import JsonObject
-from twinstep.core.limits import MAX_STEPS
 from twinstep.core.services import Service
 from twinstep.economy.fields import (
     LAST_INSTANT,
-    Amount,
     Moment,
     Name,
     Spec,
@@ -22,60 +19,12 @@ from twinstep.economy.fields import (
     json_bytes,
     reference,
 )
-from twinstep.economy.lottery import Lottery
+from twinstep.economy.inventory.model import MAX_CONVERSIONS, Item
+from twinstep.economy.limits.model import Resets
+from twinstep.economy.lottery.model import Lottery
 from twinstep.economy.rewards import Reward
-
-MAX_CURRENCIES = 100
-MAX_STAGES = 100
-MAX_CONVERSIONS = 3
-
-Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-WrittenSteps = Annotated[tuple[JsonObject, ...], Field(max_length=MAX_STEPS)]
-
-
-class Resets(Spec):
-    """When daily, weekly and monthly limits start again, in the catalogue's time zone."""
-
-    hour: Annotated[int, Field(strict=True, ge=0, le=23)] = 0
-    weekday: Weekday = "monday"
-
-
-class Currency(Spec):
-    name: Text = ""
-    spend: Literal["free_first", "paid_first"] = "free_first"
-    """Paid lots always go oldest first."""
-
-
-class Item(Spec):
-    name: Text = ""
-    max: Amount | None = None
-    """The most that a player can hold. The rest goes to the inbox, unless it converts."""
-    converts_to: Reward | None = None
-    """What each one past `max` becomes."""
-
-    @model_validator(mode="after")
-    def _can_overflow(self) -> Self:
-        if self.converts_to and not self.max:
-            raise ValueError("converts_to needs a max, past which it converts")
-        return self
-
-
-class Stage(Spec):
-    consume: WrittenSteps = ()
-    acquire: WrittenSteps = ()
-
-
-class StepUp(Spec):
-    """The nth purchase runs the nth stage, after the product's own steps."""
-
-    stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=MAX_STAGES)]
-    after_last: Literal["stop", "restart", "stay"] = "stop"
-
-    def stage_of(self, purchase: int) -> int | None:
-        """Both count from 0. None means that it is sold out."""
-        if purchase < len(self.stages) or self.after_last == "restart":
-            return purchase % len(self.stages)
-        return len(self.stages) - 1 if self.after_last == "stay" else None
+from twinstep.economy.step_up.model import Stage, StepUp
+from twinstep.economy.wallet.model import MAX_CURRENCIES, Currency
 
 
 class Product(Stage):

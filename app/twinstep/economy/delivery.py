@@ -1,22 +1,20 @@
 """Handing things over. It never refuses: what does not fit converts, or waits in the inbox."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_AMOUNT, MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.steps import Applied, Outcome, Step, TableStep
-from twinstep.economy.catalog import Catalog, Item
-from twinstep.economy.fields import Amount, Name, reference
-from twinstep.economy.inventory import Stack
-from twinstep.economy.overflow import InboxEntry, overflow, overflow_id
-from twinstep.economy.rewards import Goods, Price
-from twinstep.economy.wallet import Wallet, lots_note
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_id
+from twinstep.economy.inventory.model import Item, Stack
+from twinstep.economy.rewards import Goods
+from twinstep.economy.wallet.model import Wallet, lots_note
 
 # An inbox can hold an item that the catalogue has since dropped.
 _RETIRED = Item()
-_OVERFLOW_BYTES = 120
+OVERFLOW_BYTES = 120
 
 
 def delivery_reads(context: Context[Catalog], name: str | None) -> Iterator[Key]:
@@ -67,7 +65,7 @@ def deliver(context: Context[Catalog], goods: Goods, note: JsonObject) -> JsonOb
 
 def overflow_bytes(catalog: Catalog) -> int:
     """The most that a result can say of where one grant's overflow went."""
-    return catalog.most_overflows * (_OVERFLOW_BYTES + catalog.longest_item_bytes)
+    return catalog.most_overflows * (OVERFLOW_BYTES + catalog.longest_item_bytes)
 
 
 def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonObject) -> int:
@@ -84,55 +82,3 @@ def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonO
         wallet.free += fits
     context.put(wallet, currency, note=note)
     return goods.quantity - fits
-
-
-class Grant(TableStep):
-    """Give items."""
-
-    action = "inventory.grant"
-    phases = ("acquire",)
-    item: Name
-    count: Amount = 1
-
-    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
-        return reference("item", self.item, catalog.items)
-
-    def times(self, quantity: int) -> Sequence[Step]:
-        return [self.model_copy(update={"count": self.count * quantity})]
-
-    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
-        return delivery_reads(context, self.item)
-
-    def apply(self, context: Context[Catalog]) -> Outcome:
-        excess = deliver(context, Goods(item=self.item, count=self.count), {})
-        return Applied({"item": self.item} | excess if excess else {})
-
-    def result_bytes(self, catalog: Catalog) -> int:
-        return overflow_bytes(catalog)
-
-
-class Deposit(TableStep):
-    """Give currency."""
-
-    action = "wallet.deposit"
-    max_result_bytes = _OVERFLOW_BYTES
-    phases = ("acquire",)
-    currency: Name
-    amount: Amount
-    price: Price | None = None
-
-    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
-        return reference("currency", self.currency, catalog.currencies)
-
-    def times(self, quantity: int) -> Sequence[Step]:
-        price = self.price and self.price.model_copy(
-            update={"amount": self.price.amount * quantity}
-        )
-        return [self.model_copy(update={"amount": self.amount * quantity, "price": price})]
-
-    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
-        return [context.key(Wallet, self.currency)]
-
-    def apply(self, context: Context[Catalog]) -> Outcome:
-        goods = Goods(currency=self.currency, amount=self.amount, price=self.price)
-        return Applied(deliver(context, goods, {}))

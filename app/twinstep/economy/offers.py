@@ -9,13 +9,12 @@ from pydantic import ValidationError
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_DRAWS, MAX_STEPS
 from twinstep.core.steps import Refused, Step
-from twinstep.economy.boxes import ResetBox
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import Grant
-from twinstep.economy.draws import Draw
 from twinstep.economy.fields import Amount, Name
-from twinstep.economy.inventory import Consume
-from twinstep.economy.wallet import Withdraw
+from twinstep.economy.inventory.steps import Consume, Grant
+from twinstep.economy.lottery.boxes import ResetBox
+from twinstep.economy.lottery.draws import Draw
+from twinstep.economy.wallet.steps import Withdraw
 
 ExpectedPrice = dict[Name, Amount]
 """How much of each currency and item a purchase takes in all."""

@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 
 from twinstep.api.tokens import issue_token
+from twinstep.catalog.loading import BUNDLED_CATALOG, load_catalog
 from twinstep.client import Client, Outcome, OutcomeUnknown
 from twinstep.core.errors import TwinstepError
-from twinstep.economy.loading import BUNDLED_CATALOG, load_catalog
 from twinstep.jobs.app import load_app
 from twinstep.local.emulator import Emulator, pointed_at
 from twinstep.local.processes import LOOPBACK, Child, answers, free_port

@@ -14,8 +14,8 @@ from pydantic import SecretStr
 
 from twinstep.api.server import create_server_api, listen, serve_until
 from twinstep.api.tokens import Verifier, issue_token
+from twinstep.catalog.loading import BUNDLED_CATALOG, load_catalog
 from twinstep.core.errors import Misconfigured
-from twinstep.economy.loading import BUNDLED_CATALOG, load_catalog
 from twinstep.jobs.app import load_app
 from twinstep.local.emulator import Emulator, pointed_at
 from twinstep.local.playground.recorder import Recorder

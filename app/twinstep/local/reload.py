@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
+from twinstep.catalog.loading import load_catalog
 from twinstep.core.errors import TwinstepError
-from twinstep.economy.loading import load_catalog
 from twinstep.wiring import Runtime
 
 _LOOK_EVERY_S = 0.2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from twinstep.core.clock import SystemClock, to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured
-from twinstep.economy.rules import Rulebook
+from twinstep.shop.rules import Rulebook
 
 _FAVOURITE = "pull_10"
 _PURCHASES_FUNDED = 10

@@ -10,10 +10,10 @@ from random import Random
 from typing import Self, TypeVar
 
 from twinstep.aws.resources import MAX_RECEIVES
+from twinstep.catalog.loading import load_catalog
 from twinstep.core.codec import JsonObject
 from twinstep.core.state import State
 from twinstep.core.transaction import Mode, Transaction
-from twinstep.economy.loading import load_catalog
 from twinstep.jobs.app import App
 from twinstep.jobs.client import JobClient
 from twinstep.settings import Settings

@@ -1,0 +1,131 @@
+"""Reads a catalogue file, and finds all that is wrong with it in one go."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from twinstep.catalog.checks import catalog_problems
+from twinstep.catalog.document import TOO_LARGE, Malformed, Node, parse
+from twinstep.catalog.explain import explain
+from twinstep.catalog.text_fields import restore_text
+from twinstep.core.errors import Misconfigured
+from twinstep.core.steps import Step
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.fields import dotted
+
+BUNDLED_CATALOG = Path(__file__).parents[1] / "economy" / "bundled.yaml"
+MAX_FILE_BYTES = 4 * 1024 * 1024
+_MAX_CHECK_PROBLEMS = 500
+
+Finding = tuple[int, str]
+
+
+class CatalogError(Misconfigured):
+    """Its text lists every problem, one a line, as `file:line: message`."""
+
+
+def load_catalog(path: Path, custom_steps: Sequence[type[Step]] = ()) -> Catalog:
+    return load_with_tree(path, custom_steps)[0]
+
+
+def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Catalog, Node]:
+    try:
+        root, findings = parse(_read(path))
+        _fill_blanks(root)
+        restore_text(root, custom_steps)
+        _refuse_large_numbers(root)
+    except Malformed as error:
+        raise CatalogError(f"{path}:{error.line}: {error}") from error
+    catalog, dropped = _salvage(root, findings)
+    checked = list(islice(_check(root, catalog, custom_steps, dropped), _MAX_CHECK_PROBLEMS))
+    lines = [f"{path}:{line}: {message}" for line, message in sorted({*findings, *checked})]
+    if len(checked) == _MAX_CHECK_PROBLEMS:
+        lines.append(f"{path}: stopped after {len(lines)} problems")
+    if lines:
+        raise CatalogError("\n".join(lines))
+    return catalog, root
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise CatalogError(f"{path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise CatalogError(f"{path}: a catalogue may have up to {MAX_FILE_BYTES} bytes")
+    return data
+
+
+def _fill_blanks(root: Node) -> None:
+    """A section, an item or a currency with nothing after its colon is an empty one."""
+    if not isinstance(root.value, dict):
+        raise Malformed(root.line, "a catalogue is a mapping that starts with `format: 1`")
+    # Editors find the JSON Schema by this key.
+    root.value.pop("$schema", None)
+    for name in ("currencies", "items", "lotteries", "products", "actions"):
+        section = root.value.get(name)
+        if section and section.value is None:
+            section.value = {}
+        if section and isinstance(section.value, dict) and name in ("currencies", "items"):
+            for entry in section.value.values():
+                entry.value = {} if entry.value is None else entry.value
+
+
+def _refuse_large_numbers(root: Node) -> None:
+    for node in root.walk():
+        if node.value == TOO_LARGE:
+            message = f"{node.typed[:40]} is too large a number: if it is text, quote it"
+            raise Malformed(node.line, message)
+
+
+def _salvage(root: Node, findings: list[Finding]) -> tuple[Catalog, set[object]]:
+    """Drop what is malformed until the rest is a catalogue, so that the rest can be checked too.
+
+    Also returns the names that went with it. Only the first round's errors are the author's.
+    """
+    dropped: set[object] = set()
+    written, first_round = root.plain(), True
+    while True:
+        try:
+            return Catalog.model_validate(written), dropped
+        except ValidationError as error:
+            for location, message in explain(error, Catalog):
+                nodes = root.path(location)
+                if first_round:
+                    findings.append(finding(nodes, message))
+                for node in nodes:
+                    node.damaged = True
+                nodes[-1].dropped = True
+                dropped.update(_names_of(nodes[-1]))
+        written, first_round = root.plain() | {"format": 1}, False
+
+
+def _names_of(node: Node) -> Iterator[object]:
+    yield node.label
+    if isinstance(node.value, dict):
+        yield from node.value
+        name = node.value.get("name")
+        if name and isinstance(name.value, str):
+            yield name.value
+
+
+def _check(
+    root: Node, catalog: Catalog, custom_steps: Sequence[type[Step]], dropped: set[object]
+) -> Iterator[Finding]:
+    for location, message in catalog_problems(catalog, custom_steps):
+        nodes = root.path(location)
+        found = nodes[-1]
+        # Something may be absent, or unknown, only because it was dropped.
+        if len(nodes) <= len(location) and found.damaged:
+            continue
+        if not (isinstance(found.value, str) and found.value in dropped):
+            yield finding(nodes, message)
+
+
+def finding(nodes: list[Node], message: str) -> Finding:
+    where = dotted(tuple(node.label for node in nodes[1:]))
+    text = f"{where}: {message}" if where else message
+    return nodes[-1].line, "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,110 @@
+"""YAML alone cannot tell the id `1_1` from the amount 11. The field that holds the value can."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from twinstep.catalog.document import Node
+from twinstep.catalog.steps import arguments_of
+from twinstep.core.codec import JsonObject
+from twinstep.core.steps import Step
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.mechanics import BUILT_IN_STEPS
+
+# Pydantic reads these from a number of seconds too.
+_TIME_FORMATS = ("date", "time", "date-time", "duration")
+
+
+def restore_text(root: Node, custom_steps: Sequence[type[Step]]) -> None:
+    """Give each field that holds text the value that was typed there."""
+    _as_typed(*_text_nodes(root, Catalog))
+    for reward in (*root.select("items.*.converts_to"), *root.select("lotteries.*.spark")):
+        # A reward must name something, so a `null` that stands alone is its id.
+        if len(ids := [*reward.select("item"), *reward.select("currency")]) == 1:
+            _as_typed(*ids)
+    kinds = {kind.action: kind for kind in (*custom_steps, *BUILT_IN_STEPS)}
+    for action, step in written_steps(root):
+        _as_typed(action)
+        kind = kinds.get(str(action.value))
+        if kind and (texts := _text_nodes(step, kind)):
+            # A step is stored as it was read, so quoting `item: 1001` would change the version.
+            misread = any(str(node.value) != node.typed for node in texts)
+            if misread or not _is_valid(step, kind):
+                _as_typed(*texts)
+
+
+def written_steps(root: Node) -> Iterator[tuple[Node, Node]]:
+    """Each step's action, and the step."""
+    for stage in (*root.select("products.*"), *root.select("products.*.step_up.stages.*")):
+        for step in (*stage.select("consume.*"), *stage.select("acquire.*")):
+            yield from ((action, step) for action in step.select("action"))
+
+
+def _as_typed(*nodes: Node) -> None:
+    for node in nodes:
+        node.value = node.typed or node.value
+
+
+def _is_valid(step: Node, kind: type[Step]) -> bool:
+    try:
+        kind.model_validate(arguments_of(step.plain()))
+    except ValidationError:
+        return False
+    return True
+
+
+def _text_nodes(top: Node, model: type[BaseModel]) -> list[Node]:
+    """The numbers, booleans and nulls that stand where the model takes only text."""
+    root = _schema_of(model)
+
+    def choices(schema: JsonObject | bool) -> list[JsonObject]:
+        if isinstance(schema, bool):
+            return [{}] if schema else []
+        if "$ref" in schema:
+            return choices(root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2], {}))
+        union = schema.get("anyOf") or schema.get("oneOf")
+        return [choice for member in union for choice in choices(member)] if union else [schema]
+
+    def search(node: Node, schemas: list[JsonObject]) -> Iterator[Node]:
+        for inner in node.children():
+            options = [each for s in schemas for each in choices(_member(s, inner.label))]
+            if inner.typed and _take_only_text(options, inner):
+                yield inner
+            yield from search(inner, options)
+
+    return list(search(top, choices(root)))
+
+
+def _member(schema: JsonObject, label: str | int) -> JsonObject | bool:
+    """The schema of one key or index, or False if there can be none."""
+    if "type" not in schema:
+        return True
+    members: list[JsonObject | bool | None]
+    if isinstance(label, int):
+        members = [*schema.get("prefixItems", [])[label:], schema.get("items")]
+    else:
+        named, by_pattern = schema.get("properties", {}), schema.get("patternProperties", {})
+        members = [named.get(label), *by_pattern.values(), schema.get("additionalProperties")]
+    return next((member for member in members if member is not None), False)
+
+
+def _take_only_text(schemas: list[JsonObject], node: Node) -> bool:
+    types = {None if each.get("format") in _TIME_FORMATS else each.get("type") for each in schemas}
+    return types - {"array", "object", *(() if node.value is None else ["null"])} == {"string"}
+
+
+class _Lenient(GenerateJsonSchema):
+    """A studio's step may use types and defaults that JSON Schema cannot express."""
+
+    def handle_invalid_for_json_schema(self, schema: object, error_info: str) -> JsonObject:
+        return {}
+
+    def emit_warning(self, kind: str, detail: str) -> None:
+        pass
+
+
+@cache
+def _schema_of(model: type[BaseModel]) -> JsonObject:
+    return model.model_json_schema(schema_generator=_Lenient)

@@ -1,0 +1,1 @@
+"""Gifts, and whatever did not fit."""

@@ -1,0 +1,95 @@
+"""Sending gifts, and claiming what waits in the inbox."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.context import Context
+from twinstep.core.rows import Key
+from twinstep.core.steps import Applied, Outcome, Refused, TableStep
+from twinstep.core.transaction import RETENTION_S
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.delivery import goods_reads, take_in
+from twinstep.economy.fields import LAST_INSTANT, Moment, Text
+from twinstep.economy.inbox.model import InboxEntry, overflow_note
+from twinstep.economy.rewards import Reward
+from twinstep.economy.wallet.model import MAX_LOTS
+
+# With their conversions and overflow, this many fit the one commit of a claim.
+MAX_GIFT_REWARDS = 10
+NOT_IN_INBOX = Refused("not_in_inbox", "There is no such entry, or it has been claimed.")
+
+
+def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry, note: JsonObject) -> None:
+    # The row outlasts its expiry, for a claim that was accepted in time and runs late.
+    kept_for = timedelta(seconds=RETENTION_S)
+    forget_at = entry.expires_at and min(entry.expires_at, LAST_INSTANT - kept_for) + kept_for
+    context.put(entry, entry_id, note=note, expires_at=forget_at)
+
+
+class SendGift(TableStep):
+    """Put a gift in the player's inbox."""
+
+    action = "inbox.send"
+    phases = ("acquire",)
+    admin_only = True
+    rewards: Annotated[tuple[Reward, ...], Field(min_length=1, max_length=MAX_GIFT_REWARDS)]
+    message: Text = ""
+    expires_at: Moment | None = None
+
+    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
+        for reward in self.rewards:
+            yield from (("rewards", message) for _, message in catalog.reward_problems(reward))
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(InboxEntry, context.operation)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        entry = InboxEntry(
+            goods=[reward.goods() for reward in self.rewards],
+            sent_at=context.accepted_at,
+            gift=True,
+            message=self.message,
+            expires_at=self.expires_at and context.catalog.instant(self.expires_at),
+        )
+        _keep(context, context.operation, entry, {})
+        return Applied({"inbox": context.operation}, "inbox.sent")
+
+
+class Claim(TableStep):
+    """Take as much of an entry as fits. The rest stays in it."""
+
+    action = "inbox.claim"
+    max_result_bytes = MAX_LOTS * 500  # The largest entry is a refund of a whole wallet.
+    phases = ("acquire",)
+    id: Annotated[str, Field(pattern=r"^[0-9a-f.-]{1,128}$")]
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        for goods in context.get(InboxEntry, self.id).goods:
+            yield from goods_reads(context, goods)
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        entry = context.find(InboxEntry, self.id)
+        if entry is None:
+            return NOT_IN_INBOX
+        if entry.expired(context.accepted_at):
+            return Refused("gift_expired", "The gift has expired.")
+        taken, claimed, staying = [], [], []
+        for goods in entry.goods:
+            left, overflow = take_in(context, goods, {"inbox": self.id})
+            if left < goods.quantity:
+                taken.append(goods.of(goods.quantity - left))
+                claimed.append(taken[-1].model_dump(exclude_none=True) | overflow)
+            if left:
+                staying.append(goods.of(left))
+        if not claimed:
+            return Refused("no_room", "There is no room for any of it. It stays in the inbox.")
+        note = overflow_note(taken)
+        if staying:
+            _keep(context, self.id, entry.model_copy(update={"goods": staying}), note)
+        else:
+            context.delete(InboxEntry, self.id, note=note)
+        return Applied({"claimed": claimed, "emptied": not staying}, "inbox.claimed")

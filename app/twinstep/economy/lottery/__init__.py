@@ -1,0 +1,1 @@
+"""Lotteries, by rate or from a box."""

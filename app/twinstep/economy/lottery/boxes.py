@@ -1,0 +1,70 @@
+"""Box lotteries: each player draws from a box of their own, without replacement."""
+
+from collections.abc import Iterable, Iterator
+
+from twinstep.core.context import Context
+from twinstep.core.dice import Dice
+from twinstep.core.rows import Key
+from twinstep.core.state import BuiltInState
+from twinstep.core.steps import Applied, Outcome, Refused, TableStep
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.fields import Name, reference
+from twinstep.economy.lottery.model import Lottery, Prize, Tier
+from twinstep.economy.lottery.pulls import pick
+
+MAX_BOX_PRIZES = 500
+
+
+def slot(tier: Tier, prize: Prize) -> str:
+    """Names a prize by what it is, so that reordering a live box's prizes changes nothing."""
+    return f"{tier.name}/{prize.item}/{prize.count}"
+
+
+class BoxContents(BuiltInState):
+    kind = "box"
+    drawn: dict[str, int] = {}
+    resets: int = 0
+
+    def left(self, tier: Tier, prize: Prize) -> int:
+        return max(0, prize.stock - self.drawn.get(slot(tier, prize), 0))
+
+    def left_in(self, tiers: Iterable[Tier]) -> int:
+        return sum(self.left(tier, prize) for tier in tiers for prize in tier.prizes)
+
+    def may_reset(self, lottery: Lottery) -> bool:
+        assert lottery.box is not None
+        must_be_drawn = {"anytime": (), "top_tier_drawn": lottery.tiers[:1], "empty": lottery.tiers}
+        return not self.left_in(must_be_drawn[lottery.box.reset])
+
+    def pull(self, lottery: Lottery, dice: Dice, pulls: int) -> Iterator[tuple[Tier, Prize]]:
+        prizes = [(tier, prize) for tier in lottery.tiers for prize in tier.prizes]
+        left = [self.left(tier, prize) for tier, prize in prizes]
+        for number in range(pulls):
+            index = pick(left, dice, number)
+            left[index] -= 1
+            name = slot(*prizes[index])
+            self.drawn[name] = self.drawn.get(name, 0) + 1
+            yield prizes[index]
+
+
+class ResetBox(TableStep):
+    """Refill the player's box."""
+
+    action = "lottery.reset"
+    phases = ("acquire",)
+    lottery: Name
+
+    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
+        yield from reference("lottery", self.lottery, catalog.lotteries)
+        if self.lottery in catalog.lotteries and not catalog.lotteries[self.lottery].box:
+            yield "lottery", f"{self.lottery!r} is not a box"
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(BoxContents, self.lottery)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        contents = context.get(BoxContents, self.lottery)
+        if not contents.may_reset(context.catalog.lotteries[self.lottery]):
+            return Refused("box_not_resettable", "The box holds prizes that must be drawn first.")
+        context.put(BoxContents(resets=contents.resets + 1), self.lottery)
+        return Applied({"lottery": self.lottery}, "lottery.reset")

@@ -1,0 +1,1 @@
+"""Products that are sold in stages."""

@@ -1,0 +1,77 @@
+"""Step-up products, whose nth purchase has a price and a reward of its own."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.context import Context
+from twinstep.core.rows import Key
+from twinstep.core.steps import Applied, Outcome, Refused, TableStep
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.offers import ExpectedPrice, Offer
+from twinstep.economy.step_up.model import StepUpProgress
+
+SOLD_OUT = Refused("limit_reached", "There are not that many stages left to buy.")
+
+
+class AdvanceStage(TableStep):
+    """Use up the stages, once they are paid for. Until then another purchase may take them."""
+
+    action = "shop.climb"
+    phases = ("consume",)
+    product: str
+    purchases: list[int]
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(StepUpProgress, self.product)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        progress = context.get(StepUpProgress, self.product)
+        if progress.upcoming(len(self.purchases)) != self.purchases:
+            return Refused("stage_changed", "Another purchase took this stage first.")
+        progress.reached = max(progress.reached, self.purchases[-1] + 1)
+        progress.refunded = progress.refunded[len(self.purchases) :]
+        context.put(progress, self.product)
+        return Applied()
+
+    def undo(self, context: Context[Catalog], result: JsonObject) -> None:
+        progress = context.get(StepUpProgress, self.product)
+        progress.refunded = sorted([*progress.refunded, *self.purchases])
+        while progress.refunded[-1:] == [progress.reached - 1]:
+            progress.reached = progress.refunded.pop()
+        context.put(progress, self.product)
+
+
+class ChooseStage(TableStep):
+    """Add the steps of the player's next stages."""
+
+    action = "shop.stage"
+    phases = ("consume",)
+    offers: ClassVar[Callable[[str], tuple[Offer, Sequence[Offer]]]]
+    """A product's own steps and its stages'. Each rulebook supplies its own, in a subclass."""
+    product: str
+    quantity: int = 1
+    expected_price: ExpectedPrice | None = None
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(StepUpProgress, self.product)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        step_up = context.catalog.products[self.product].step_up
+        assert step_up is not None
+        purchases = context.get(StepUpProgress, self.product).upcoming(self.quantity)
+        numbers = [n for n in map(step_up.stage_of, purchases) if n is not None]
+        if len(numbers) < self.quantity:
+            return SOLD_OUT
+        own, stages = type(self).offers(self.product)
+        chosen = sum((stages[number] for number in numbers), Offer())
+        if refusal := (own.times(self.quantity) + chosen).price_refusal(self.expected_price):
+            return refusal
+        return Applied(
+            {"stages": [number + 1 for number in numbers]},
+            consume=[*chosen.consume, AdvanceStage(product=self.product, purchases=purchases)],
+            acquire=chosen.acquire,
+        )
+
+    def undo(self, context: Context[Catalog], result: JsonObject) -> None:
+        """It only chose. The steps that it added undo themselves."""

@@ -1,0 +1,1 @@
+"""Currencies, free and paid."""

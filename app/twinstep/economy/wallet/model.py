@@ -1,0 +1,92 @@
+"""Free currency, and paid currency in lots that keep their price."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.state import BuiltInState
+from twinstep.economy.fields import Spec, Text
+from twinstep.economy.rewards import Goods, Price
+
+MAX_CURRENCIES = 100
+
+
+class Currency(Spec):
+    name: Text = ""
+    spend: Literal["free_first", "paid_first"] = "free_first"
+    """Paid lots always go oldest first."""
+
+
+# Up to here a wallet fits the one kilobyte that DynamoDB bills a write by.
+LOTS_IN_ORDER = 32
+MAX_LOTS = 200
+
+
+class Lot(NamedTuple):
+    serial: int
+    """Its place in the order of spending, which a refund returns it to."""
+    units: int
+    unit_price: str
+    """An exact fraction of minor units, such as `6/5`."""
+    paid_in: str
+
+    def as_goods(self, currency: str) -> Goods:
+        amount, per = Fraction(self.unit_price).as_integer_ratio()
+        price = Price(amount=amount, currency=self.paid_in)
+        return Goods(currency=currency, amount=self.units, price=price, price_per=per)
+
+
+class Wallet(BuiltInState):
+    kind = "wallet"
+    free: int = 0
+    lots: list[Lot] = []
+    last_serial: int = 0
+
+    @property
+    def paid(self) -> int:
+        return sum(lot.units for lot in self.lots)
+
+    @property
+    def balance(self) -> int:
+        return self.free + self.paid
+
+    def lot_for(self, units: int, price: Price, per: int | None = None) -> Lot | None:
+        """The lot that a paid deposit would add, or None if there is no room for its price."""
+        unit_price = str(Fraction(price.amount, per or units))
+        new = Lot(self.last_serial + 1, units, unit_price, price.currency)
+        alike = [
+            lot.serial
+            for lot in self.lots
+            if (lot.unit_price, lot.paid_in) == (new.unit_price, new.paid_in)
+        ]
+        if alike and (alike[-1] == self.last_serial or len(self.lots) >= LOTS_IN_ORDER):
+            return new._replace(serial=alike[-1])
+        return new if len(self.lots) < MAX_LOTS else None
+
+    def add_lots(self, added: Iterable[Lot]) -> None:
+        lots = {lot.serial: lot for lot in self.lots}
+        for lot in added:
+            held = lots[lot.serial].units if lot.serial in lots else 0
+            lots[lot.serial] = lot._replace(units=held + lot.units)
+            self.last_serial = max(self.last_serial, lot.serial)
+        self.lots = sorted(lots.values())
+
+    def take_lots(self, units: int) -> list[Lot]:
+        taken = []
+        while units:
+            oldest = self.lots.pop(0)
+            taken.append(oldest._replace(units=min(units, oldest.units)))
+            if oldest.units > units:
+                self.lots.insert(0, oldest._replace(units=oldest.units - units))
+            units -= taken[-1].units
+        return taken
+
+
+def lots_note(lots: Sequence[Lot]) -> JsonObject:
+    """What the ledger keeps of paid currency. The report of unused balance is made from it."""
+    return {"lots": [lot._asdict() for lot in lots]} if lots else {}
+
+
+def noted_lots(note: JsonObject) -> list[Lot]:
+    return [Lot(**lot) for lot in note.get("lots", ())]

@@ -1,0 +1,98 @@
+"""Taking and giving currency."""
+
+from collections.abc import Iterable, Sequence
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.context import Context
+from twinstep.core.limits import MAX_BALANCE
+from twinstep.core.rows import Key
+from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.delivery import OVERFLOW_BYTES, deliver
+from twinstep.economy.fields import Amount, Name, reference
+from twinstep.economy.inbox.model import overflow
+from twinstep.economy.rewards import Goods, Price
+from twinstep.economy.wallet.model import MAX_LOTS, Wallet, lots_note, noted_lots
+
+_LOT_BYTES = 200
+
+
+class Withdraw(TableStep):
+    """Take currency, in the order that the currency declares."""
+
+    action = "wallet.withdraw"
+    phases = ("consume",)
+    max_result_bytes = MAX_LOTS * _LOT_BYTES
+    currency: Name
+    amount: Amount
+    paid_only: bool = False
+
+    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
+        return reference("currency", self.currency, catalog.currencies)
+
+    def times(self, quantity: int) -> Sequence[Step]:
+        return [self.model_copy(update={"amount": self.amount * quantity})]
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(Wallet, self.currency)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        wallet = context.get(Wallet, self.currency)
+        spendable = wallet.paid if self.paid_only else wallet.balance
+        if spendable < self.amount:
+            what = f"paid {self.currency}" if self.paid_only else self.currency
+            detail = f"It takes {self.amount} {what}, and the wallet has {spendable}."
+            return Refused("insufficient_funds", detail)
+        if self.paid_only or context.catalog.currencies[self.currency].spend == "paid_first":
+            paid = min(self.amount, wallet.paid)
+        else:
+            paid = max(0, self.amount - wallet.free)
+        wallet.free -= self.amount - paid
+        taken = lots_note(wallet.take_lots(paid))
+        context.put(wallet, self.currency, note=taken)
+        return Applied(taken)
+
+    def undo(self, context: Context[Catalog], result: JsonObject) -> None:
+        wallet, lots = context.get(Wallet, self.currency), noted_lots(result)
+        refund = Wallet(free=self.amount - sum(lot.units for lot in lots), lots=lots)
+        room = max(0, MAX_BALANCE - wallet.balance)
+        restored = refund.take_lots(min(room, refund.paid))
+        wallet.add_lots(restored)
+        free = min(refund.free, max(0, MAX_BALANCE - wallet.balance))
+        wallet.free += free
+        context.put(wallet, self.currency, note=lots_note(restored))
+        if refund.lots:
+            overflow(context, [lot.as_goods(self.currency) for lot in refund.lots])
+        if free < refund.free:
+            overflow(context, [Goods(currency=self.currency, amount=refund.free - free)])
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        # The usual one lot. More are counted when it applies, while it can still be refused.
+        return _LOT_BYTES
+
+
+class Deposit(TableStep):
+    """Give currency."""
+
+    action = "wallet.deposit"
+    max_result_bytes = OVERFLOW_BYTES
+    phases = ("acquire",)
+    currency: Name
+    amount: Amount
+    price: Price | None = None
+
+    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
+        return reference("currency", self.currency, catalog.currencies)
+
+    def times(self, quantity: int) -> Sequence[Step]:
+        price = self.price and self.price.model_copy(
+            update={"amount": self.price.amount * quantity}
+        )
+        return [self.model_copy(update={"amount": self.amount * quantity, "price": price})]
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(Wallet, self.currency)]
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        goods = Goods(currency=self.currency, amount=self.amount, price=self.price)
+        return Applied(deliver(context, goods, {}))

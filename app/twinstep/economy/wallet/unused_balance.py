@@ -1,0 +1,65 @@
+"""The value of paid currency that players had not spent at some moment, from the ledger."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
+
+from twinstep.core.clock import to_us
+from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change
+from twinstep.core.ports import Store
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.wallet.model import Wallet, noted_lots
+
+_PAGE_ROWS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class UnusedBalance:
+    currency: str
+    paid_in: str
+    units: int
+    exact_value: Fraction
+    """In minor units of `paid_in`."""
+
+    @property
+    def value(self) -> int:
+        """Rounded once, on the total, with a half going up."""
+        return int(self.exact_value + Fraction(1, 2))
+
+
+def end_of_day(day: date, catalog: Catalog) -> datetime:
+    return catalog.instant(datetime.combine(day + timedelta(days=1), time()))
+
+
+async def unused_balances(store: Store, before: datetime) -> list[UnusedBalance]:
+    """It scans the whole table, and keeps one number for each distinct unit price."""
+    units: Counter[tuple[str, str, str]] = Counter()
+    after, before_us = None, to_us(before)
+    while True:
+        page = await store.scan(limit=_PAGE_ROWS, after=after)
+        for row in page.rows:
+            entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
+            if entry and entry.dated_us < before_us:
+                for change in entry.changes:
+                    _count(change, units)
+        if (after := page.next) is None:
+            return _totals(units)
+
+
+def _count(change: Change, units: Counter[tuple[str, str, str]]) -> None:
+    if change.kind in (Wallet.kind, InboxEntry.kind):
+        currency = change.note.get("currency", change.name)
+        for lot in noted_lots(change.note):
+            units[currency, lot.paid_in, lot.unit_price] += (
+                lot.units if change.delta > 0 else -lot.units
+            )
+
+
+def _totals(units: Counter[tuple[str, str, str]]) -> list[UnusedBalance]:
+    totals: dict[tuple[str, str], tuple[int, Fraction]] = {}
+    for (currency, paid_in, unit_price), count in units.items():
+        held, value = totals.get((currency, paid_in), (0, Fraction()))
+        totals[currency, paid_in] = held + count, value + count * Fraction(unit_price)
+    return [UnusedBalance(*names, *total) for names, total in sorted(totals.items())]

@@ -1,0 +1,1 @@
+"""Turns requests into plans, and says what a player is offered."""

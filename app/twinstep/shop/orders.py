@@ -1,0 +1,58 @@
+"""The three ways to start a transaction: a purchase, an inbox claim and an admin's own steps."""
+
+from twinstep.core.clock import to_datetime
+from twinstep.core.codec import JsonObject
+from twinstep.core.plan import Plan
+from twinstep.core.ports import Clock
+from twinstep.core.transaction import Transaction
+from twinstep.engine.accept import Options, Request
+from twinstep.engine.executor import Executor
+from twinstep.shop.rules import ExpectedPrice
+from twinstep.shop.versions import CatalogVersions
+
+
+class Orders:
+    """A digest of each request's `body` is stored, so its shape must never change."""
+
+    def __init__(self, executor: Executor, versions: CatalogVersions, clock: Clock) -> None:
+        self._executor = executor
+        self._versions = versions
+        self._clock = clock
+
+    async def purchase(
+        self,
+        player: str,
+        key: str,
+        product: str,
+        quantity: int = 1,
+        expected_price: ExpectedPrice | None = None,
+        *,
+        options: Options,
+    ) -> Transaction:
+        def plan() -> Plan:
+            now = to_datetime(self._clock.now_us())
+            return self._versions.current.purchase(product, quantity, expected_price, now)
+
+        body = {"product": product, "quantity": quantity, "expected_price": expected_price}
+        return await self._executor.submit(Request(player, key, body), plan, options)
+
+    async def claim(self, player: str, key: str, entry: str, *, options: Options) -> Transaction:
+        request = Request(player, key, {"claim": entry})
+        return await self._executor.submit(
+            request, lambda: self._versions.current.claim(entry), options
+        )
+
+    async def admin(
+        self,
+        player: str,
+        key: str,
+        consume: list[JsonObject],
+        acquire: list[JsonObject],
+        *,
+        options: Options,
+    ) -> Transaction:
+        request = Request(player, key, {"consume": consume, "acquire": acquire}, admin=True)
+        now = to_datetime(self._clock.now_us())
+        return await self._executor.submit(
+            request, lambda: self._versions.current.admin(consume, acquire, now), options
+        )

@@ -1,0 +1,140 @@
+"""Turns requests into plans, under one version of the catalogue."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from hashlib import sha256
+
+from pydantic import ValidationError
+
+from twinstep.catalog.steps import arguments_of, step_kinds, step_problems
+from twinstep.core.codec import JsonObject
+from twinstep.core.errors import Misconfigured, Rejected
+from twinstep.core.limits import MAX_QUANTITY, MAX_STEPS
+from twinstep.core.plan import Plan
+from twinstep.core.services import Service, ServiceCaller
+from twinstep.core.steps import Phase, Refused, RemoteStep, Step
+from twinstep.economy.catalog import Catalog, Product
+from twinstep.economy.fields import dotted, unknown
+from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim, SendGift
+from twinstep.economy.lottery.odds import OddsTable
+from twinstep.economy.mechanics import INTERNAL_STEPS
+from twinstep.economy.offers import ExpectedPrice, Offer
+from twinstep.economy.step_up.model import Stage
+from twinstep.economy.step_up.steps import ChooseStage
+
+__all__ = ["ExpectedPrice", "Rulebook"]
+
+
+class Rulebook:
+    def __init__(
+        self,
+        catalog: Catalog,
+        custom_steps: Sequence[type[Step]],
+        caller: ServiceCaller,
+        services: Mapping[str, Service] | None = None,
+    ) -> None:
+        """`services` stands in for the catalogue's own `actions`."""
+        self.catalog = catalog
+        self.document = catalog.model_dump_json(exclude_defaults=True).encode()
+        self.version = sha256(self.document).hexdigest()[:16]
+        self.odds_tables = {name: OddsTable(name, each) for name, each in catalog.lotteries.items()}
+        # Built on first use: a worker may lack a step that only some other product needs.
+        self.offers = cache(self._offers)
+
+        class ChooseOwnStage(ChooseStage):
+            offers = staticmethod(self.offers)
+
+        served = catalog.actions if services is None else services
+        self._writable = step_kinds(custom_steps, served, caller)
+        self._kinds = {**self._writable, **{kind.action: kind for kind in INTERNAL_STEPS}}
+        self._kinds[ChooseStage.action] = ChooseOwnStage
+
+    def step(self, action: str, arguments: JsonObject) -> Step:
+        if action not in self._kinds:
+            raise Misconfigured(
+                f"this process has no step {action!r}: give it the app or catalogue that does"
+            )
+        return self._kinds[action].model_validate(arguments)
+
+    def purchase(
+        self, product: str, quantity: int, expected_price: ExpectedPrice | None, now: datetime
+    ) -> Plan:
+        found = self.catalog.products.get(product)
+        if found is None:
+            raise Rejected("product_not_found", unknown("product", product, ()))
+        most = MAX_STEPS if found.step_up else MAX_QUANTITY
+        if not 1 <= quantity <= most:
+            raise Rejected("invalid_request", f"The quantity must be from 1 to {most}.")
+        own, stages = self.offers(product)
+        offer = own.times(quantity)
+        if quantity > 1:
+            self._check(offer)
+            _check_refusable_once(own, stages, quantity)
+            # Which stages it will be is not known yet, so the largest must fit every time.
+            for stage in stages:
+                self._check(offer + Offer([*stage.consume] * quantity, [*stage.acquire] * quantity))
+        refusal = self.sale_refusal(found, now)
+        if stages:
+            choice = {"product": product, "quantity": quantity, "expected_price": expected_price}
+            offer += Offer([self.step(ChooseStage.action, choice)])
+        else:
+            refusal = refusal or offer.price_refusal(expected_price)
+        return Plan(self.version, offer.consume, offer.acquire, product, refusal)
+
+    def admin(
+        self, consume: list[JsonObject], acquire: list[JsonObject], now: datetime | None = None
+    ) -> Plan:
+        phases: dict[Phase, list[JsonObject]] = {"consume": consume, "acquire": acquire}
+        for phase, steps in phases.items():
+            for index, written in enumerate(steps):
+                problems = step_problems(written, phase, self._writable, self.catalog, admin=True)
+                for location, message in problems:
+                    where = dotted((phase, index, *location))
+                    raise Rejected("invalid_request", f"{where}: {message}")
+        offer = Offer(self._steps(consume), self._steps(acquire))
+        self._check(offer)
+        for step in offer.acquire:
+            expiry = step.expires_at if isinstance(step, SendGift) else None
+            if now and expiry and self.catalog.instant(expiry) <= now:
+                raise Rejected("invalid_request", f"expires_at {expiry} has already passed")
+        return Plan(self.version, offer.consume, offer.acquire)
+
+    def claim(self, inbox_id: str) -> Plan:
+        try:
+            return Plan(self.version, acquire=[Claim(id=inbox_id)])
+        except ValidationError:
+            return Plan(self.version, refusal=NOT_IN_INBOX)
+
+    def sale_refusal(self, product: Product, now: datetime) -> Refused | None:
+        if product.starts_at and now < self.catalog.instant(product.starts_at):
+            return Refused("sale_not_started", "It is not on sale yet.")
+        if product.ends_at and now >= self.catalog.instant(product.ends_at):
+            return Refused("sale_ended", "It is no longer on sale.")
+        return None
+
+    def _offers(self, product: str) -> tuple[Offer, Sequence[Offer]]:
+        """A product's own steps, and those of each of its stages."""
+        found = self.catalog.products[product]
+        stages = found.step_up.stages if found.step_up else ()
+        return self._offer(found), [self._offer(stage) for stage in stages]
+
+    def _offer(self, stage: Stage) -> Offer:
+        return Offer(self._steps(stage.consume), self._steps(stage.acquire))
+
+    def _steps(self, written: Sequence[JsonObject]) -> list[Step]:
+        return [self.step(fields["action"], arguments_of(fields)) for fields in written]
+
+    def _check(self, offer: Offer) -> None:
+        for problem in offer.problems(self.catalog):
+            raise Rejected("invalid_request", problem)
+
+
+def _check_refusable_once(own: Offer, stages: Sequence[Offer], quantity: int) -> None:
+    """A service may refuse the first acquire. Its refusal of a repeat could never be refunded."""
+    if own.acquire:
+        repeats = own.acquire[0].times(quantity)[1:]
+    else:
+        repeats = [step for stage in stages for step in stage.acquire[:1]]
+    if any(isinstance(step, RemoteStep) for step in repeats):
+        raise Rejected("invalid_request", "Another service delivers it, so buy one at a time.")

@@ -1,0 +1,110 @@
+"""Keeps every catalogue that was ever served, so that a transaction need hold only a version."""
+
+import gzip
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from twinstep.core.clock import SystemClock
+from twinstep.core.codec import Codec
+from twinstep.core.errors import Conflict, Misconfigured, Unreadable
+from twinstep.core.ports import Store
+from twinstep.core.rows import Key, Put, Row
+from twinstep.core.services import Service, ServiceCaller
+from twinstep.core.steps import Step
+from twinstep.economy.catalog import Catalog
+from twinstep.shop.rules import Rulebook
+
+_CHUNK_BYTES = 256 * 1024
+_MAX_CACHED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Chunk:
+    of: int
+    """How many chunks the catalogue has."""
+    gzip_base64: str
+
+
+_CHUNKS = Codec(_Chunk)
+
+
+def _key(version: str, index: int) -> Key:
+    return Key(f"catalog#{version}", f"catalog#{index:03d}")
+
+
+class CatalogVersions:
+    current: Rulebook
+    """What new transactions are accepted under. `publish` sets it."""
+
+    def __init__(
+        self, store: Store, custom_steps: Sequence[type[Step]], caller: ServiceCaller
+    ) -> None:
+        self._store = store
+        self._custom_steps = custom_steps
+        self._caller = caller
+        self._cached: dict[str, Rulebook] = {}
+
+    async def publish(self, catalog: Catalog) -> Rulebook:
+        """Store the catalogue, unless it is there already, and only then make it current."""
+        rules = Rulebook(catalog, self._custom_steps, self._caller)
+        if not await self._store.read([_key(rules.version, 0)]):
+            # Whoever won the race stored the same catalogue.
+            with suppress(Conflict):
+                await self._store.commit([Put(row, None) for row in _rows(rules)])
+        self.current = rules
+        self._cached.clear()
+        return rules
+
+    async def get(self, version: str) -> Rulebook:
+        current: Rulebook | None = getattr(self, "current", None)
+        if current and current.version == version:
+            return current
+        rules = self._cached.pop(version, None)
+        if rules is None:
+            catalog = await self._load(version)
+            services = _services(catalog.actions, current.catalog.actions if current else {})
+            rules = Rulebook(catalog, self._custom_steps, self._caller, services)
+        self._cached[version] = rules
+        if len(self._cached) > _MAX_CACHED:
+            del self._cached[next(iter(self._cached))]
+        return rules
+
+    async def _load(self, version: str) -> Catalog:
+        first = _key(version, 0)
+        rows = await self._store.read([first])
+        if not rows:
+            raise Misconfigured(f"catalogue {version} is not in the table")
+        keys = [_key(version, index) for index in range(_CHUNKS.decode(rows[first].data).of)]
+        if keys[1:]:
+            rows |= await self._store.read(keys[1:])
+        packed = b"".join(b64decode(_CHUNKS.decode(rows[key].data).gzip_base64) for key in keys)
+        try:
+            return Catalog.model_validate_json(gzip.decompress(packed))
+        except ValidationError as error:
+            raise Unreadable(f"catalogue {version} needs a newer release") from error
+
+
+def _services(pinned: Mapping[str, Service], own: Mapping[str, Service]) -> dict[str, Service]:
+    """What serves each action of a pinned catalogue, in a process that has another."""
+    return {
+        # Never a command from the table, or whoever could write to it could run programs here.
+        **{name: service for name, service in pinned.items() if service.url},
+        # Services move, so this process's address wins. Its echo would fake a delivery.
+        **{name: service for name, service in own.items() if not service.echo},
+        **{name: service for name, service in pinned.items() if service.echo},
+    }
+
+
+def _rows(rules: Rulebook) -> list[Row]:
+    packed = gzip.compress(rules.document)
+    parts = [packed[start : start + _CHUNK_BYTES] for start in range(0, len(packed), _CHUNK_BYTES)]
+    chunks = (_Chunk(len(parts), b64encode(part).decode()) for part in parts)
+    now_us = SystemClock().now_us()
+    return [
+        Row(_key(rules.version, index), now_us, _CHUNKS.encode(chunk))
+        for index, chunk in enumerate(chunks)
+    ]
