@@ -9,7 +9,7 @@ from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.rewards import Goods
-from twinstep.economy.wallet.model import Lot, Wallet
+from twinstep.economy.wallet.model import Lot, Wallet, lots_note
 from twinstep.testing.clock import START_US
 
 MIDNIGHT_US = START_US + 12 * 3600 * US_PER_S
@@ -120,8 +120,9 @@ def opening_rows(player, free_gems):
         "ticket": Stack(count=1),
         "0-0": gift.model_copy(update={"gift": True}),
     }
+    notes = {"gem": lots_note(lots), "ticket": {}}
     changes = [
-        Change("0", "opening", state.kind, name, state.balance, state.balance)
+        Change("0", "opening", state.kind, name, state.balance, state.balance, note=notes[name])
         for name, state in states.items()
         if state.balance
     ]

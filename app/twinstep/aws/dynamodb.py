@@ -7,7 +7,7 @@ from twinstep.aws import resources
 from twinstep.aws.clients import Clients, together
 from twinstep.aws.item import Item, at_version, expression, from_key, to_item, to_key, to_row
 from twinstep.core.codec import JsonObject
-from twinstep.core.errors import Unavailable
+from twinstep.core.errors import Unavailable, Unreadable
 from twinstep.core.rows import Check, Delete, Key, Page, Put, Row, Write
 
 _MAX_READ_KEYS = 100
@@ -59,8 +59,10 @@ class DynamoStore:
         request["ScanIndexForward"] = not descending
         return await self._page("query", request, limit, after)
 
-    async def scan(self, *, limit: int, after: Key | None = None) -> Page:
-        return await self._page("scan", {}, limit, after)
+    async def scan(
+        self, *, limit: int, after: Key | None = None, list_unreadable: bool = False
+    ) -> Page:
+        return await self._page("scan", {}, limit, after, list_unreadable)
 
     async def pending(self, *, before_us: int, limit: int) -> list[Row]:
         shards = await together(
@@ -101,14 +103,27 @@ class DynamoStore:
         return rows
 
     async def _page(
-        self, operation: str, request: JsonObject, limit: int, after: Key | None
+        self,
+        operation: str,
+        request: JsonObject,
+        limit: int,
+        after: Key | None,
+        list_unreadable: bool = False,
     ) -> Page:
         request |= {"TableName": self._table, "ConsistentRead": True, "Limit": limit}
         if after:
             request["ExclusiveStartKey"] = from_key(after)
         answer = await self._dynamodb.call(operation, request)
         last = answer.get("LastEvaluatedKey")
-        return Page([to_row(raw) for raw in answer["Items"]], to_key(last) if last else None)
+        rows, unreadable = [], []
+        for raw in answer["Items"]:
+            try:
+                rows.append(to_row(raw))
+            except Unreadable as error:
+                if not list_unreadable:
+                    raise
+                unreadable.append((to_key(raw), str(error)))
+        return Page(rows, to_key(last) if last else None, unreadable)
 
     async def _oldest(self, shard: int, before_us: int, limit: int) -> list[tuple[int, Key]]:
         condition = (Item.pending_shard == shard) & (Item.pending_since_us < before_us)

@@ -41,8 +41,13 @@ class Store(Protocol):
     ) -> Page:
         """The latest rows of one partition whose names start with `prefix`, in name order."""
 
-    async def scan(self, *, limit: int, after: Key | None = None) -> Page:
-        """Every row of the table, with each partition's together. For offline commands only."""
+    async def scan(
+        self, *, limit: int, after: Key | None = None, list_unreadable: bool = False
+    ) -> Page:
+        """Every row of the table, with each partition's together. For offline commands only.
+
+        A row of an unknown format raises Unreadable, unless the caller asks to have it listed.
+        """
 
     async def pending(self, *, before_us: int, limit: int) -> list[Row]:
         """The oldest rows pending since before a time. It may lag behind recent commits."""

@@ -1,5 +1,6 @@
 """What the table holds: versioned rows of JSON, changed only by conditional commits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,13 @@ def player_partition(player: str) -> str:
 def player_of(key: Key) -> str | None:
     owned = key.partition.startswith(_PLAYER_PREFIX)
     return key.partition.removeprefix(_PLAYER_PREFIX) if owned else None
+
+
+def kind_and_name(key: Key) -> tuple[str, str]:
+    """Of the state at a key, whether it is a player's or shared."""
+    shared = key.partition.startswith("shared#")
+    kind, _, name = (key.partition.removeprefix("shared#") if shared else key.name).partition("#")
+    return kind, name
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +79,8 @@ class Page:
     rows: list[Row]
     next: Key | None
     """Where to go on from. A page can be empty and still have a next one."""
+    unreadable: Sequence[tuple[Key, str]] = ()
+    """The rows that were left out, each with the reason. Only a scan that asks for them has any."""
 
 
 def version_of(row: Row | None) -> int | None:

@@ -1,19 +1,35 @@
 """One pass over the table, which is safe on a live system and writes nothing."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
+from twinstep.core.audit import KEY_LIFE_US, Fault, Use
 from twinstep.core.clock import US_PER_S
-from twinstep.core.errors import Unreadable
-from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, LedgerEntry
+from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.core.ports import Clock, Store
-from twinstep.core.rows import Row, player_of
-from twinstep.core.transaction import TRANSACTION_PREFIX, Transaction
-from twinstep.operations.books import Books, kinds_with_balances
+from twinstep.core.rows import Page, Row, kind_and_name, player_of
+from twinstep.core.transaction import TRANSACTION_PREFIX
+from twinstep.economy.catalog import Catalog
+from twinstep.operations.books import Books, kinds_with_balances, look_again
 from twinstep.operations.findings import Report, Violation
-from twinstep.operations.records import check_entries, check_transactions, decode_transaction
+from twinstep.operations.records import record_faults
+from twinstep.operations.repeats import (
+    RecentSteps,
+    add_use,
+    entry_findings,
+    origin_faults,
+    use_faults,
+)
+from twinstep.operations.rules import ORIGIN_RULES
+from twinstep.operations.snapshot import MALFORMED, Check, Snapshot, decode_transaction, reason
 from twinstep.operations.transactions import STUCK_AFTER_S
 
 _PAGE_ROWS = 500
+_MAX_SUSPECTS = 500
+# Even a careful look can catch half of a commit, but not the same half thrice.
+_WAITS_BEFORE_LOOKS_S = (0, 0.2, 0.4)
 
 
 async def audit(
@@ -23,16 +39,22 @@ async def audit(
     stuck_after_s: int = STUCK_AFTER_S,
     progress: Callable[[Report], None] = lambda _: None,
 ) -> Report:
-    """It holds one page of rows, and one player's balances, at a time."""
+    """It holds one page, the rows that the page refers to, and a bounded number of suspects."""
     inspection = _Inspection(store, clock, clock.now_us() - stuck_after_s * US_PER_S)
     after = None
     while True:
-        page = await store.scan(limit=_PAGE_ROWS, after=after)
-        await inspection.take(page.rows)
+        page = await store.scan(limit=_PAGE_ROWS, after=after, list_unreadable=True)
+        await inspection.take(page)
         progress(inspection.report)
         if not (after := page.next):
-            await inspection.close_books()
             return inspection.report
+
+
+@dataclass
+class _Player:
+    books: Books
+    steps: RecentSteps = field(default_factory=RecentSteps)
+    uses: dict[str, Use] = field(default_factory=dict)
 
 
 class _Inspection:
@@ -42,47 +64,96 @@ class _Inspection:
         self._clock = clock
         self._stuck_before_us = stuck_before_us
         self._kinds = kinds_with_balances()
-        self._books: Books | None = None
+        self._catalogs: dict[str, Catalog] = {}
+        self._players: dict[str, _Player] = {}
+        self._suspect_checks: list[Check] = []
+        self._suspect_books: list[Books] = []
 
-    async def take(self, rows: Sequence[Row]) -> None:
-        transactions: list[Transaction] = []
-        entries: list[tuple[str, LedgerEntry]] = []
-        for row in rows:
-            player = player_of(row.key)
+    async def take(self, page: Page) -> None:
+        self.report.rows += len(page.rows) + len(page.unreadable)
+        self.report.add([Violation("unreadable", player_of(k), why) for k, why in page.unreadable])
+        checks: list[Check] = []
+        for row in page.rows:
             try:
-                if row.key.partition.startswith(TRANSACTION_PREFIX):
-                    transactions.append(decode_transaction(row))
-                elif player is not None and row.key.name.startswith(LEDGER_PREFIX):
-                    books, entry = await self._books_of(player), LEDGER_ENTRIES.decode(row.data)
-                    books.add_entry(entry)
-                    entries.append((player, entry))
-                elif player is not None:
-                    (await self._books_of(player)).add_state(row)
-            except Unreadable as error:
-                self.report.add([Violation("unreadable", player, f"{' '.join(row.key)}: {error}")])
-        self.report.rows += len(rows)
-        self.report.transactions += len(transactions)
-        stuck_before_us, now_us = self._stuck_before_us, self._clock.now_us()
-        self.report.add(
-            await check_transactions(self._store, transactions, stuck_before_us=stuck_before_us)
-        )
-        self.report.add(await check_entries(self._store, entries, now_us=now_us))
+                checks += self._meet(row)
+            except MALFORMED as error:
+                detail = f"{' '.join(row.key)}: {reason(error)}"
+                self.report.add([Violation("unreadable", player_of(row.key), detail)])
+        await self._first_look(checks, page.rows)
+        # A scan keeps each partition's rows together, so only the last player can be unfinished.
+        finished = list(self._players)[: -1 if page.next else None]
+        await self._first_look([check for player in finished for check in self._close(player)])
+        if not page.next or len(self._suspect_checks) + len(self._suspect_books) >= _MAX_SUSPECTS:
+            await self._judge_suspects()
 
-    async def close_books(self) -> None:
-        if books := self._books:
-            self.report.players += 1
-            self.report.unchecked_kinds = sorted(
-                {*self.report.unchecked_kinds, *books.unknown_kinds}
-            )
-            try:
-                self.report.add(await books.violations(self._store))
-            except Unreadable as error:
-                detail = f"the balances cannot be checked: {error}"
-                self.report.add([Violation("unreadable", books.player, detail)])
+    def _meet(self, row: Row) -> list[Check]:
+        """Note the row, and say what must be proved about it."""
+        if row.key.partition.startswith(TRANSACTION_PREFIX):
+            record = decode_transaction(row)
+            self.report.transactions += 1
+            run = partial(record_faults, record.id, self._stuck_before_us)
+            return [Check(record.player, record.id, run)]
+        if (player := player_of(row.key)) is not None:
+            if player not in self._players:
+                self._players[player] = _Player(Books(player, self._kinds))
+            if row.key.name.startswith(LEDGER_PREFIX):
+                return self._meet_entry(player, row)
+            self._players[player].books.add_state(row)
+        kind, name = kind_and_name(row.key)
+        if kind in ORIGIN_RULES:
+            return [Check(player, None, partial(origin_faults, row.key, kind, name))]
+        return []
 
-    async def _books_of(self, player: str) -> Books:
-        # A scan keeps each partition's rows together, so a new player means the last is whole.
-        if self._books is None or self._books.player != player:
-            await self.close_books()
-            self._books = Books(player, self._kinds)
-        return self._books
+    def _meet_entry(self, player: str, row: Row) -> list[Check]:
+        entry = LEDGER_ENTRIES.decode(row.data)
+        self._players[player].books.add_entry(entry)
+        # An entry never changes, so what two of them show needs no second look.
+        self._tell(player, entry.transaction, self._players[player].steps.faults(entry))
+        if entry.at_us <= self._clock.now_us() - KEY_LIFE_US:
+            return []
+        run = partial(entry_findings, entry.transaction, entry.at_us)
+        return [Check(player, entry.transaction, run)]
+
+    def _close(self, player: str) -> list[Check]:
+        closed = self._players.pop(player)
+        self.report.players += 1
+        kinds = {*self.report.unchecked_kinds, *closed.books.unknown_kinds}
+        self.report.unchecked_kinds = sorted(kinds)
+        if closed.books.keep_suspects():
+            self._suspect_books.append(closed.books)
+        return [Check(player, None, partial(use_faults, total)) for total in closed.uses.values()]
+
+    async def _first_look(self, checks: Sequence[Check], rows: Sequence[Row] = ()) -> None:
+        for check, findings in (await self._snapshot(rows).run(checks)).items():
+            if _faults(findings):
+                self._suspect_checks.append(check)
+            for finding in findings:
+                if isinstance(finding, Use):
+                    assert check.player is not None
+                    add_use(self._players[check.player].uses, finding)
+
+    async def _judge_suspects(self) -> None:
+        """A scan is no snapshot, so whatever seems wrong is looked at again before it is told."""
+        checks: dict[Check, list[Fault]] = {check: [] for check in self._suspect_checks}
+        books = self._suspect_books
+        self._suspect_checks, self._suspect_books = [], []
+        for wait_s in _WAITS_BEFORE_LOOKS_S:
+            if checks or books:
+                await asyncio.sleep(wait_s)
+                found = await self._snapshot().run(list(checks))
+                checks = {check: faults for check in found if (faults := _faults(found[check]))}
+                books = await look_again(self._store, books)
+        for check, faults in checks.items():
+            self._tell(check.player, check.transaction, faults)
+        for each in books:
+            self.report.add(each.violations())
+
+    def _snapshot(self, rows: Sequence[Row] = ()) -> Snapshot:
+        return Snapshot(self._store, self._clock.now_us(), self._catalogs, rows)
+
+    def _tell(self, player: str | None, transaction: str | None, faults: Iterable[Fault]) -> None:
+        self.report.add([Violation(code, player, detail, transaction) for code, detail in faults])
+
+
+def _faults(findings: Iterable[Fault | Use]) -> list[Fault]:
+    return [finding for finding in findings if isinstance(finding, Fault)]

@@ -1,24 +1,22 @@
-"""Checks one player's balances against their ledger."""
+"""Checks one player's balances, and their parts, against their ledger."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from pydantic import ValidationError
-
-from twinstep.core.errors import Unreadable
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change, LedgerEntry
 from twinstep.core.ports import Store
 from twinstep.core.rows import Key, Row, player_partition
 from twinstep.core.state import State
 from twinstep.operations.findings import Violation
+from twinstep.operations.rules import PARTS_RULES
+from twinstep.operations.snapshot import MALFORMED, read_readable
 
 Kinds = Mapping[str, type[State]]
 
 _PAGE_ROWS = 500
-_LOOKS = 3
-_BETWEEN_LOOKS_S = 0.2
+_PLAYERS_AT_ONCE = 16
 
 
 def kinds_with_balances(base: type[State] = State) -> dict[str, type[State]]:
@@ -34,18 +32,35 @@ def kinds_with_balances(base: type[State] = State) -> dict[str, type[State]]:
 @dataclass
 class _Account:
     ledger_balance: int = 0
+    ledger_parts: Counter[str] = field(default_factory=Counter)
     last_at_us: int = 0
     gap_before: str | None = None
     held: int = 0
+    held_parts: Counter[str] = field(default_factory=Counter)
 
     def post(self, entry: LedgerEntry, change: Change) -> None:
         if change.balance != self.ledger_balance + change.delta:
             self.gap_before = self.gap_before or entry.transaction
         self.ledger_balance, self.last_at_us = change.balance, entry.at_us
+        if rule := PARTS_RULES.get(change.kind):
+            for part, delta in rule.moved(change).items():
+                self.ledger_parts[part] += delta
+                if not self.ledger_parts[part]:
+                    del self.ledger_parts[part]
+
+    def hold(self, state: State) -> None:
+        self.held = state.balance or 0
+        if rule := PARTS_RULES.get(state.kind):
+            self.held_parts = rule.held(state)
 
     @property
     def sound(self) -> bool:
-        return not self.gap_before and self.held == self.ledger_balance >= 0
+        return (
+            not self.gap_before
+            and self.held == self.ledger_balance >= 0
+            and self.held_parts == self.ledger_parts
+            and not -self.held_parts
+        )
 
 
 class Books:
@@ -59,47 +74,72 @@ class Books:
 
     def add_entry(self, entry: LedgerEntry) -> None:
         for key, change in self._changes(entry):
-            self._accounts[key].post(entry, change)
+            account = self._accounts[key]
+            account.post(entry, change)
+            if account.sound and not account.held:  # Or every claimed inbox entry would pile up.
+                del self._accounts[key]
 
     def add_state(self, row: Row) -> None:
-        if row.key.name.partition("#")[0] in self._kinds:
-            self._accounts[row.key].held = self._balance(row)
+        if kind := self._kinds.get(row.key.name.partition("#")[0]):
+            self._accounts[row.key].hold(kind.of(row))
 
-    async def violations(self, store: Store) -> list[Violation]:
-        """A scan is no snapshot, so whatever seems wrong is looked at again before it is told."""
-        suspects = {key: account for key, account in self._accounts.items() if not account.sound}
-        for look in range(_LOOKS):
-            if suspects:
-                # Even a careful look can catch half of a commit, but not the same half thrice.
-                await asyncio.sleep(look * _BETWEEN_LOOKS_S)
-                suspects = await self._look_again(store, list(suspects))
-        return [self._violation(key, account) for key, account in suspects.items()]
+    def keep_suspects(self) -> bool:
+        """Forget the sound accounts, and say whether any others are left."""
+        self._accounts = {key: each for key, each in self._accounts.items() if not each.sound}
+        return bool(self._accounts)
 
-    async def _look_again(self, store: Store, keys: list[Key]) -> dict[Key, _Account]:
+    def violations(self) -> list[Violation]:
+        return [self._violation(key, account) for key, account in self._accounts.items()]
+
+    async def look_again(self, store: Store) -> None:
         """A row's version is its commit's time, so the ledger up to then must add up to it."""
-        rows = await store.read(keys)
-        then = {key: _Account(held=self._balance(rows.get(key))) for key in keys}
-        now = {key: _Account() for key in keys}
-        after = None
+        rows, then = await self._read_accounts(store, list(self._accounts))
+        now = {key: _Account() for key in then}
+        try:
+            await self._post_ledger(store, rows, then, now)
+        except MALFORMED:  # The scan lists that entry, and without it nothing can be said.
+            self._accounts = {}
+            return
+        self._accounts = then
+        # The ledger may have gone further, but then the row must have followed it.
+        rows, latest = await self._read_accounts(store, list(now))
+        for key, read in latest.items():
+            account = now[key]
+            account.held, account.held_parts = read.held, read.held_parts
+            if (key not in rows or rows[key].version < account.last_at_us) and not account.sound:
+                self._accounts[key] = account
+
+    async def _read_accounts(
+        self, store: Store, keys: Sequence[Key]
+    ) -> tuple[dict[Key, Row], dict[Key, _Account]]:
+        """The rows, and what each holds. One that is unreadable is the scan's to list."""
+        rows, unreadable = await read_readable(store, keys)
+        accounts = {key: _Account() for key in keys if key not in unreadable}
+        for key, row in rows.items():
+            try:
+                accounts[key].hold(self._kinds[key.name.partition("#")[0]].of(row))
+            except MALFORMED:
+                del accounts[key]
+        return rows, accounts
+
+    async def _post_ledger(
+        self,
+        store: Store,
+        rows: Mapping[Key, Row],
+        then: Mapping[Key, _Account],
+        now: Mapping[Key, _Account],
+    ) -> None:
+        partition, after = player_partition(self.player), None
         while True:
-            partition = player_partition(self.player)
             page = await store.page(partition, LEDGER_PREFIX, limit=_PAGE_ROWS, after=after)
             for entry in (LEDGER_ENTRIES.decode(row.data) for row in page.rows):
                 for key, change in self._changes(entry):
                     if key in now:
                         now[key].post(entry, change)
-                    if key in rows and entry.at_us <= rows[key].version:
-                        then[key].post(entry, change)
+                        if key in rows and entry.at_us <= rows[key].version:
+                            then[key].post(entry, change)
             if not (after := page.next):
-                break
-        faulty = {key: account for key, account in then.items() if not account.sound}
-        # The ledger may have gone further, but then the row must have followed it.
-        rows = await store.read(keys)
-        for key, account in now.items():
-            account.held = self._balance(rows.get(key))
-            if (key not in rows or rows[key].version < account.last_at_us) and not account.sound:
-                faulty[key] = account
-        return faulty
+                return
 
     def _changes(self, entry: LedgerEntry) -> Iterator[tuple[Key, Change]]:
         for change in entry.changes:
@@ -107,14 +147,6 @@ class Books:
                 self.unknown_kinds.add(change.kind)
             elif not self._kinds[change.kind].shared:  # Other players' ledgers move those too.
                 yield self._kinds[change.kind].key(self.player, change.name), change
-
-    def _balance(self, row: Row | None) -> int:
-        if row is None:
-            return 0
-        try:
-            return self._kinds[row.key.name.partition("#")[0]].of(row).balance or 0
-        except ValidationError as error:
-            raise Unreadable(error.errors()[0]["msg"]) from error
 
     def _violation(self, key: Key, account: _Account) -> Violation:
         what = key.name.replace("#", " ", 1)
@@ -124,4 +156,23 @@ class Books:
         if account.held != account.ledger_balance:
             detail = f"{what} is {account.held}, and the ledger says {account.ledger_balance}"
             return Violation("balance_mismatch", self.player, detail)
+        held, ledger = account.held_parts, account.ledger_parts
+        for part in (*held, *ledger):
+            if held[part] != ledger[part]:
+                detail = f"{what} has {held[part]} of {part}, and the ledger says {ledger[part]}"
+                return Violation("lot_mismatch", self.player, detail)
+            if held[part] < 0:
+                detail = f"{what} has {held[part]} of {part}"
+                return Violation("negative_balance", self.player, detail)
         return Violation("negative_balance", self.player, f"{what} is {account.held}")
+
+
+async def look_again(store: Store, suspects: Sequence[Books]) -> list[Books]:
+    """Those that still seem wrong."""
+    for start in range(0, len(suspects), _PLAYERS_AT_ONCE):
+        looks = [books.look_again(store) for books in suspects[start : start + _PLAYERS_AT_ONCE]]
+        # All run to their end, so that a failure leaves none behind.
+        for error in await asyncio.gather(*looks, return_exceptions=True):
+            if error:
+                raise error
+    return [books for books in suspects if books.keep_suspects()]

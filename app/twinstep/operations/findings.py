@@ -1,21 +1,10 @@
 """What an audit reports."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+
+from twinstep.core.audit import Code
 
 MAX_LISTED = 1_000
-
-Code = Literal[
-    "balance_mismatch",
-    "negative_balance",
-    "ledger_gap",
-    "ledger_missing",
-    "record_missing",
-    "undelivered",
-    "inexact_refund",
-    "stuck",
-    "unreadable",
-]
 
 
 @dataclass(frozen=True, slots=True)

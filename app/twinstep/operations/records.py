@@ -1,93 +1,123 @@
-"""Checks transactions against themselves, and against the ledger in both directions."""
+"""Checks a transaction's record against itself, its ledger entries and its pinned catalogue."""
 
-import asyncio
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
-from twinstep.core.clock import US_PER_S
-from twinstep.core.errors import Unreadable
-from twinstep.core.ledger import LEDGER_ENTRIES, LedgerEntry, ledger_key
-from twinstep.core.ports import Store
-from twinstep.core.rows import Key, Row
-from twinstep.core.transaction import RETENTION_S, TRANSACTIONS, Transaction, transaction_key
-from twinstep.operations.findings import Code, Violation
-
-_SETTLE_S = 0.5
-
-
-async def check_transactions(
-    store: Store, transactions: Sequence[Transaction], *, stuck_before_us: int
-) -> list[Violation]:
-    ledger = await _read_patiently(store, [key for t in transactions for key in _ledger_keys(t)])
-    return [
-        Violation(code, transaction.player, detail, transaction.id)
-        for transaction in transactions
-        for code, detail in _faults(transaction, ledger, stuck_before_us)
-    ]
+from twinstep.core.audit import Evidence, Fault, Planned, StepRule, Use
+from twinstep.core.clock import to_datetime
+from twinstep.core.ledger import Change, LedgerEntry, ledger_key
+from twinstep.core.rows import Key
+from twinstep.core.transaction import StepRecord, Transaction
+from twinstep.economy.reconcile import left_by_refund
+from twinstep.operations.purchases import is_plan_of, purchase_faults
+from twinstep.operations.rules import STEP_RULES
+from twinstep.operations.snapshot import Snapshot
 
 
-async def check_entries(
-    store: Store, entries: Sequence[tuple[str, LedgerEntry]], *, now_us: int
-) -> list[Violation]:
-    """Each player's recent entry has its record. Without one, a retry would be charged again."""
-    recent = [(p, e) for p, e in entries if e.at_us > now_us - RETENTION_S * US_PER_S]
-    records = await _read_patiently(store, {transaction_key(e.transaction) for _, e in recent})
-    detail = "it is in the ledger, and its record is gone"
-    return [
-        Violation("record_missing", player, detail, entry.transaction)
-        for player, entry in recent
-        if transaction_key(entry.transaction) not in records
-    ]
+def record_faults(transaction_id: str, stuck_before_us: int, table: Snapshot) -> Iterator[Fault]:
+    transaction = table.record(transaction_id)
+    if transaction is None:  # It has expired since the scan met it.
+        return
+    yield from _status_faults(transaction, stuck_before_us)
+    yield from _commit_faults(transaction)
+    keys = _ledger_keys(transaction)
+    entries = table.entries(keys)
+    if len(entries) < len(keys):
+        yield Fault("ledger_missing", "one of its commits is not in the ledger")
+        return
+    yield from _entry_faults(transaction, entries)
+    if transaction.status == "refused":
+        for name, net in left_by_refund([c for entry in entries for c in entry.changes]).items():
+            yield Fault("inexact_refund", f"it is refused, and left {name} {net:+}")
+    elif transaction.status == "completed":
+        if transaction.product is not None:
+            asked = [Planned.recorded(step) for step in transaction.steps if "." not in step.id]
+            yield from purchase_faults(
+                transaction.product, asked, table.catalog(transaction.catalog)
+            )
+        for rule, step, evidence in _evidence(transaction, table):
+            for code, detail in rule.faults(rule.step.model_validate(step.args), evidence):
+                yield Fault(code, f"step {step.id}, {step.action}: {detail}")
 
 
-def decode_transaction(row: Row) -> Transaction:
-    transaction = TRANSACTIONS.decode(row.data)
-    if transaction_key(transaction.id) != row.key:
-        raise Unreadable("it holds another transaction")
-    return transaction
+def record_uses(transaction: Transaction, table: Snapshot) -> Iterator[Use]:
+    """What a completed transaction used up for good."""
+    rules = (STEP_RULES.get(step.action) for step in transaction.steps)
+    if transaction.status == "completed" and any(rule and rule.uses for rule in rules):
+        for rule, step, evidence in _evidence(transaction, table):
+            if rule.uses:
+                yield from rule.uses(rule.step.model_validate(step.args), evidence)
 
 
-def _faults(
-    transaction: Transaction, ledger: Mapping[Key, Row], stuck_before_us: int
-) -> Iterator[tuple[Code, str]]:
+def _status_faults(transaction: Transaction, stuck_before_us: int) -> Iterator[Fault]:
     standing = [step.action for step in transaction.steps if step.status == "applied"]
     if not transaction.final and transaction.accepted_at_us < stuck_before_us:
         at = transaction.current.action if transaction.current else "its end"
-        yield ("undelivered" if standing else "stuck"), f"it is still pending, at {at}"
+        yield Fault("undelivered" if standing else "stuck", f"it is still pending, at {at}")
     if transaction.status == "completed" and len(standing) < len(transaction.steps):
-        yield "undelivered", "it is completed, and some of its steps have not applied"
+        yield Fault("undelivered", "it is completed, and some of its steps have not applied")
     if transaction.status == "refused" and standing:
-        yield "inexact_refund", f"it is refused, and {standing[0]} was not undone"
-    keys = _ledger_keys(transaction)
-    if any(key not in ledger for key in keys):
-        yield "ledger_missing", "one of its commits is not in the ledger"
-    elif transaction.status == "refused":
-        for (kind, name), delta in _net_change([ledger[key] for key in keys]).items():
-            if delta:
-                yield "inexact_refund", f"it is refused, and left {kind} {name} {delta:+}"
+        yield Fault("inexact_refund", f"it is refused, and {standing[0]} was not undone")
 
 
-def _net_change(rows: Sequence[Row]) -> Counter[tuple[str, str]]:
-    net: Counter[tuple[str, str]] = Counter()
-    for row in rows:
-        try:
-            changes = LEDGER_ENTRIES.decode(row.data).changes
-        except Unreadable:  # The scan reports it.
-            return Counter()
-        for change in changes:
-            net[change.kind, change.name] += change.delta
-    return net
+def _commit_faults(transaction: Transaction) -> Iterator[Fault]:
+    applied = Counter(step for commit in transaction.commits for step in commit.applied)
+    undone = Counter(step for commit in transaction.commits for step in commit.undone)
+    for verb, counts in (("applied", applied), ("undone", undone)):
+        if repeats := [step for step, count in counts.items() if count > 1]:
+            yield Fault("repeated", f"step {repeats[0]} was {verb} more than once")
+    for step in transaction.steps:
+        if step.status == "applied" and (step.id not in applied or step.id in undone):
+            yield Fault("undelivered", f"no commit left step {step.id}, {step.action}, applied")
+        if step.status == "undone" and step.id not in undone:
+            yield Fault("inexact_refund", f"no commit undid step {step.id}, {step.action}")
+
+
+def _entry_faults(transaction: Transaction, entries: Sequence[LedgerEntry]) -> Iterator[Fault]:
+    """A change that is no step's would escape every step's rule."""
+    actions = {step.id: step.action for step in transaction.steps}
+    commits = (commit for commit in transaction.commits if commit.in_ledger)
+    for commit, entry in zip(commits, entries, strict=True):
+        if entry.catalog != transaction.catalog:
+            yield Fault("wrong_price", "its record and the ledger name different catalogues")
+        made = {False: set(commit.applied), True: set(commit.undone)}
+        for change in entry.changes:
+            if change.step not in made[change.undo] or actions.get(change.step) != change.action:
+                detail = f"no step of its commit changed {change.kind} {change.name}"
+                yield Fault("overdelivered" if change.delta > 0 else "wrong_price", detail)
+
+
+def _evidence(
+    transaction: Transaction, table: Snapshot
+) -> Iterator[tuple[StepRule[Any], StepRecord, Evidence[Any]]]:
+    changes: dict[str, list[Change]] = defaultdict(list)
+    for entry in table.entries(_ledger_keys(transaction)):
+        for change in entry.changes:
+            changes[change.step].append(change)
+    added: dict[str, list[Planned]] = defaultdict(list)
+    for step in transaction.steps:
+        added[step.id.rpartition(".")[0]].append(Planned.recorded(step))
+    accepted_at, now = to_datetime(transaction.accepted_at_us), to_datetime(table.now_us)
+    for step in transaction.steps:
+        if rule := STEP_RULES.get(step.action):
+            catalog = table.catalog(transaction.catalog)
+            evidence = Evidence(
+                player=transaction.player,
+                operation=transaction.operation(step.id),
+                accepted_at=accepted_at,
+                catalog=catalog,
+                result=step.result,
+                changes=changes[step.id],
+                added=added[step.id],
+                is_plan_of=partial(is_plan_of, catalog=catalog),
+                table=table,
+                now=now,
+            )
+            yield rule, step, evidence
 
 
 def _ledger_keys(transaction: Transaction) -> list[Key]:
     commits = (commit for commit in transaction.commits if commit.in_ledger)
     return [ledger_key(transaction.player, commit.at_us, transaction.id) for commit in commits]
-
-
-async def _read_patiently(store: Store, keys: Collection[Key]) -> dict[Key, Row]:
-    """A read can see half of a commit, so a missing row gets a moment to appear."""
-    rows = await store.read(keys)
-    if missing := [key for key in keys if key not in rows]:
-        await asyncio.sleep(_SETTLE_S)
-        rows |= await store.read(missing)
-    return rows

@@ -2,7 +2,7 @@
 
 import gzip
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,8 +32,16 @@ class _Chunk:
 _CHUNKS = Codec(_Chunk)
 
 
-def _key(version: str, index: int) -> Key:
+def chunk_key(version: str, index: int) -> Key:
     return Key(f"catalog#{version}", f"catalog#{index:03d}")
+
+
+def chunk_count(chunk: str) -> int:
+    return _CHUNKS.decode(chunk).of
+
+
+def unpack(chunks: Iterable[str]) -> bytes:
+    return gzip.decompress(b"".join(b64decode(_CHUNKS.decode(c).gzip_base64) for c in chunks))
 
 
 class CatalogVersions:
@@ -51,7 +59,7 @@ class CatalogVersions:
     async def publish(self, catalog: Catalog) -> Rulebook:
         """Store the catalogue, unless it is there already, and only then make it current."""
         rules = Rulebook(catalog, self._custom_steps, self._caller)
-        if not await self._store.read([_key(rules.version, 0)]):
+        if not await self._store.read([chunk_key(rules.version, 0)]):
             # Whoever won the race stored the same catalogue.
             with suppress(Conflict):
                 await self._store.commit([Put(row, None) for row in _rows(rules)])
@@ -74,16 +82,15 @@ class CatalogVersions:
         return rules
 
     async def _load(self, version: str) -> Catalog:
-        first = _key(version, 0)
+        first = chunk_key(version, 0)
         rows = await self._store.read([first])
         if not rows:
             raise Misconfigured(f"catalogue {version} is not in the table")
-        keys = [_key(version, index) for index in range(_CHUNKS.decode(rows[first].data).of)]
+        keys = [chunk_key(version, index) for index in range(chunk_count(rows[first].data))]
         if keys[1:]:
             rows |= await self._store.read(keys[1:])
-        packed = b"".join(b64decode(_CHUNKS.decode(rows[key].data).gzip_base64) for key in keys)
         try:
-            return Catalog.model_validate_json(gzip.decompress(packed))
+            return Catalog.model_validate_json(unpack(rows[key].data for key in keys))
         except ValidationError as error:
             raise Unreadable(f"catalogue {version} needs a newer release") from error
 
@@ -105,6 +112,6 @@ def _rows(rules: Rulebook) -> list[Row]:
     chunks = (_Chunk(len(parts), b64encode(part).decode()) for part in parts)
     now_us = SystemClock().now_us()
     return [
-        Row(_key(rules.version, index), now_us, _CHUNKS.encode(chunk))
+        Row(chunk_key(rules.version, index), now_us, _CHUNKS.encode(chunk))
         for index, chunk in enumerate(chunks)
     ]

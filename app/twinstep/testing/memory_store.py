@@ -63,7 +63,10 @@ class MemoryStore:
         keys = [k for k in self.rows if k.partition == partition and k.name.startswith(prefix)]
         return await self._page_of(keys, limit, after, descending)
 
-    async def scan(self, *, limit: int, after: Key | None = None) -> Page:
+    async def scan(
+        self, *, limit: int, after: Key | None = None, list_unreadable: bool = False
+    ) -> Page:
+        """Memory holds only this release's format, so no row is ever unreadable."""
         await asyncio.sleep(0)
         return await self._page_of(list(self.rows), limit, after, descending=False)
 

@@ -1,0 +1,99 @@
+"""A claim delivers what it takes, and nothing is claimed twice.
+
+Overflow is in the ledger, whose balances show a second claim. A gift is not, so its claims are
+added up. A gift's id is the operation that sent it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import BaseModel, ConfigDict
+
+from twinstep.core.audit import (
+    Code,
+    Evidence,
+    Fault,
+    Operation,
+    OriginRule,
+    PartsRule,
+    StepRule,
+    Use,
+)
+from twinstep.core.ledger import Change
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inbox.steps import Claim, SendGift
+from twinstep.economy.reconcile import count_changes, count_goods, delivery_faults
+from twinstep.economy.rewards import Goods
+
+
+class _Claimed(Goods):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Result(BaseModel):
+    claimed: list[_Claimed]
+    emptied: bool
+
+
+def _claimed(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Fault]:
+    result = _Result.model_validate(evidence.result)
+    taken = _taken_from_entry(step, evidence)
+    given = [change for change in evidence.changes if change not in taken]
+    yield from delivery_faults(result.claimed, given, evidence.catalog)
+    if taken:
+        net = count_changes(taken)
+        net.update(count_goods(result.claimed))
+        if +net or -net:
+            code: Code = "overdelivered" if +net else "undelivered"
+            yield Fault(code, "it gave something other than what left the inbox")
+        return
+    if result.emptied and evidence.table.row(InboxEntry.key(evidence.player, step.id)):
+        yield Fault("guard_missing", f"gift {step.id} was emptied, and can be claimed again")
+    sent = Operation.parse(step.id)
+    if sent and (record := evidence.table.record(sent.transaction)) and sent.repeated_by(record):
+        yield Fault("repeated", f"the key that sent gift {step.id} was used again")
+
+
+def _gift_uses(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Use]:
+    if _taken_from_entry(step, evidence):
+        return
+    result = _Result.model_validate(evidence.result)
+    if result.emptied:
+        yield Use(f"the last claim of gift {step.id}")
+    if sent := _sent_goods(step.id, evidence):
+        for name, count in count_goods(result.claimed).items():
+            yield Use(f"{name} in gift {step.id}", count, sent[name])
+
+
+def _taken_from_entry(step: Claim, evidence: Evidence[Catalog]) -> list[Change]:
+    return [c for c in evidence.changes if (c.kind, c.name) == (InboxEntry.kind, step.id)]
+
+
+def _sent_goods(gift_id: str, evidence: Evidence[Catalog]) -> Counter[str] | None:
+    """None once the record of its sending has expired."""
+    sent = Operation.parse(gift_id)
+    if sent and (record := evidence.table.record(sent.transaction)):
+        for step in record.steps:
+            if record.operation(step.id) == gift_id:
+                return count_goods(r.goods() for r in SendGift.model_validate(step.args).rewards)
+    return None
+
+
+def _held(entry: InboxEntry) -> Counter[str]:
+    return count_goods([] if entry.gift else entry.goods)
+
+
+def _moved(change: Change) -> Counter[str]:
+    return count_changes([change])
+
+
+def _sent_by(entry_id: str, entry: InboxEntry) -> Operation | None:
+    return Operation.parse(entry_id) if entry.gift else None
+
+
+RULES = (
+    StepRule(Claim, _claimed, _gift_uses),
+    PartsRule(InboxEntry, _held, _moved),
+    OriginRule(InboxEntry, _sent_by),
+)

@@ -1,0 +1,49 @@
+"""Currency is taken and given as its step says, and a wallet's lots are its ledger's."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from twinstep.core.audit import Evidence, Fault, PartsRule, StepRule
+from twinstep.core.ledger import Change
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.reconcile import charge_faults, delivery_faults, lots_in
+from twinstep.economy.rewards import Goods
+from twinstep.economy.wallet.model import Lot, Wallet
+from twinstep.economy.wallet.steps import Deposit, Withdraw
+
+
+def _withdrawn(step: Withdraw, evidence: Evidence[Catalog]) -> Iterator[Fault]:
+    yield from charge_faults(Goods(currency=step.currency, amount=step.amount), evidence.changes)
+    taken = [lot for change in evidence.changes for lot in lots_in(change.note)]
+    if taken != lots_in(evidence.result):
+        yield Fault("lot_mismatch", "the record and the ledger name different lots")
+    elif step.paid_only and sum(lot.units for lot in taken) != step.amount:
+        yield Fault("wrong_price", "it takes only paid currency, and its lots do not cover it")
+
+
+def _deposited(step: Deposit, evidence: Evidence[Catalog]) -> Iterator[Fault]:
+    owed = Goods(currency=step.currency, amount=step.amount, price=step.price)
+    return delivery_faults([owed], evidence.changes, evidence.catalog)
+
+
+def _held(wallet: Wallet) -> Counter[str]:
+    return _parts(wallet.balance, wallet.lots, 1)
+
+
+def _moved(change: Change) -> Counter[str]:
+    return _parts(change.delta, lots_in(change.note), 1 if change.delta > 0 else -1)
+
+
+def _parts(total: int, lots: Iterable[Lot], sign: int) -> Counter[str]:
+    parts: Counter[str] = Counter()
+    for lot in lots:
+        parts[f"lot {lot.serial} at {lot.unit_price} {lot.paid_in}"] += sign * lot.units
+    parts["free currency"] = total - parts.total()
+    return parts
+
+
+RULES = (
+    StepRule(Withdraw, _withdrawn),
+    StepRule(Deposit, _deposited),
+    PartsRule(Wallet, _held, _moved),
+)
