@@ -1,22 +1,24 @@
-"""A row of an unknown format, on the emulator."""
+"""Rows of an unknown format, on the emulator."""
 
 import json
-
-import pytest
 
 from tests.support.stack import STARTER, Stack
 
 
-@pytest.mark.parametrize("prefix", ["wallet#", "ledger#", "transaction#"])
-def test_the_audit_lists_a_newer_row_and_goes_on_while_a_report_stops(emulator, prefix):
+def test_the_audit_lists_newer_rows_and_goes_on_while_a_report_stops(emulator):
     with Stack(emulator.url) as stack:
         server, table = stack.serve(), stack.aws("dynamodb")
-        server.top_up("newer", 4000)
-        items = table.scan(TableName=stack.name)["Items"]
-        newer = next(item for item in items if item["sk"]["S"].startswith(prefix))
+        newer = []
+        # One player each, so that the readable rows refer to the unreadable one.
+        for prefix in ("wallet", "ledger", "transaction"):
+            before = table.scan(TableName=stack.name)["Items"]
+            server.top_up(f"newer-{prefix}", 4000)
+            added = [i for i in table.scan(TableName=stack.name)["Items"] if i not in before]
+            newer.append(next(item for item in added if item["sk"]["S"].startswith(prefix)))
         server.top_up("robbed", 4000)
         server.buy("robbed")
-        table.put_item(TableName=stack.name, Item=newer | {"format": {"N": "99"}})
+        for item in newer:
+            table.put_item(TableName=stack.name, Item=item | {"format": {"N": "99"}})
         wallet = {"pk": {"S": "player#robbed"}, "sk": {"S": "wallet#gem"}}
         table.delete_item(TableName=stack.name, Key=wallet)
 
@@ -25,8 +27,9 @@ def test_the_audit_lists_a_newer_row_and_goes_on_while_a_report_stops(emulator, 
             "report", "unused-balance", "--at=2099-01-01", f"--catalog={STARTER}"
         )
 
-        found = {each["code"]: each for each in json.loads(audited.stdout)["violations"]}
-        assert (audited.returncode, json.loads(audited.stdout)["violation_count"]) == (1, 2)
-        assert found["balance_mismatch"]["player"] == "robbed"
-        assert newer["pk"]["S"] in found["unreadable"]["detail"]
+        found = json.loads(audited.stdout)["violations"]
+        unreadable = " ".join(each["detail"] for each in found if each["code"] == "unreadable")
+        others = [(each["code"], each["player"]) for each in found if each["code"] != "unreadable"]
+        assert (audited.returncode, len(found), others) == (1, 4, [("balance_mismatch", "robbed")])
+        assert all(item["pk"]["S"] in unreadable for item in newer)
         assert (reported.returncode, "format 99 is unknown" in reported.stderr) == (1, True)

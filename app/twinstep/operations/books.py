@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change, LedgerEntry
 from twinstep.core.ports import Store
 from twinstep.core.rows import Key, Row, player_partition
-from twinstep.core.state import State
+from twinstep.core.state import State, declared_states
 from twinstep.operations.findings import Violation
 from twinstep.operations.rules import PARTS_RULES
 from twinstep.operations.snapshot import MALFORMED, read_readable
@@ -19,14 +19,9 @@ _PAGE_ROWS = 500
 _PLAYERS_AT_ONCE = 16
 
 
-def kinds_with_balances(base: type[State] = State) -> dict[str, type[State]]:
+def kinds_with_balances() -> Kinds:
     """Every loaded kind of state that has a balance: the built-in ones, and the studio's."""
-    kinds: dict[str, type[State]] = {}
-    for kind in base.__subclasses__():
-        if hasattr(kind, "kind") and kind.balance is not State.balance:
-            kinds[kind.kind] = kind
-        kinds |= kinds_with_balances(kind)
-    return kinds
+    return {state.kind: state for state in declared_states() if state.balance is not State.balance}
 
 
 @dataclass
