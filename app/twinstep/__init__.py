@@ -12,16 +12,18 @@ from twinstep.core.events import Event
 from twinstep.core.rows import Key
 from twinstep.core.services import Service
 from twinstep.core.state import State
-from twinstep.core.steps import Applied, Call, Refused, RemoteStep, TableStep
+from twinstep.core.steps import Allowance, Applied, Call, Cost, Refused, RemoteStep, TableStep
 from twinstep.jobs.app import App
 from twinstep.jobs.client import JobClient, JobContext
 from twinstep.jobs.policies import Serial, Singleton, Throttled
 
 __all__ = [
+    "Allowance",
     "App",
     "Applied",
     "Call",
     "Context",
+    "Cost",
     "Event",
     "JobClient",
     "JobContext",

@@ -14,11 +14,12 @@ from twinstep.aws.sns import SnsTopic
 from twinstep.aws.sqs import SqsQueues
 from twinstep.aws.websocket import ApiGateway
 from twinstep.catalog.loading import load_catalog
-from twinstep.core.clock import SystemClock
+from twinstep.core.clock import SystemClock, to_datetime
 from twinstep.core.errors import Misconfigured
 from twinstep.core.names import dead_letters
 from twinstep.core.ports import Clock, Gateway, Queue, Queues, Store, Topic
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.mechanic import Player
 from twinstep.engine.accept import Options
 from twinstep.engine.admission import Admission
 from twinstep.engine.bulkhead import Bulkhead
@@ -71,6 +72,10 @@ class Runtime:
             dead_letters=await self.queues.open(dead_letters(queue)),
             concurrency=self.settings.worker_concurrency,
         )
+
+    def player(self, player_id: str) -> Player:
+        now = to_datetime(self.clock.now_us())
+        return Player(player_id, self.store, self.archive.current.catalog, now)
 
     async def work(self, stop: asyncio.Event) -> None:
         """Consume every queue until `stop` is set. If one consumer fails, the rest drain first."""

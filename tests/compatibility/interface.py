@@ -7,6 +7,7 @@ import typer
 import twinstep
 import twinstep.backend
 import twinstep.client
+import twinstep.steps
 import twinstep.testing
 from tests.support.stack import SECRET, STARTER
 from twinstep.api.app import create_api
@@ -34,6 +35,7 @@ def interface():
         *_exports(twinstep),
         *_exports(twinstep.backend),
         *_exports(twinstep.client),
+        *_exports(twinstep.steps),
         *_exports(twinstep.testing),
     }
 

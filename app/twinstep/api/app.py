@@ -25,7 +25,7 @@ _ROUTERS = (
     transactions.admin,
     products.router,
     *holdings.routers,
-    *lotteries.routers,
+    lotteries.router,
     *state.routers,  # After the other views, since a player's id may end in `/state`.
     jobs.admin,
     operations.router,

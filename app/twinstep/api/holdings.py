@@ -1,48 +1,23 @@
-"""What a player has: wallet, inventory, inbox, and the history of all three."""
+"""What a player has: each mechanic's views, and the history of every balance."""
 
 from datetime import datetime
+from functools import wraps
+from inspect import signature
 
 from pydantic import BaseModel, Field
 
-from twinstep.api.paging import CurrentPaging, Entries, Next
-from twinstep.api.player_views import ViewedPlayer, player_routers, player_view
-from twinstep.api.routing import CurrentRuntime
+from twinstep.api.player_views import CurrentPlayer, ViewedPlayer, player_routers, player_view
+from twinstep.api.problems import problems
+from twinstep.api.routing import CurrentPaging, CurrentRuntime
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
-from twinstep.economy.inbox.model import InboxEntry
-from twinstep.economy.inventory.model import Stack
-from twinstep.economy.wallet.model import Wallet
+from twinstep.core.paging import Entries, Paging
+from twinstep.economy.mechanic import Player, View
+from twinstep.economy.mechanics import MECHANICS
 
-routers = player_routers("holdings")
-
-
-class Balance(BaseModel):
-    free: int
-    paid: int
-    total: int
-
-
-class WalletView(BaseModel):
-    balances: dict[str, Balance] = Field(
-        examples=[{"gem": {"free": 300, "paid": 1000, "total": 1300}}]
-    )
-
-
-class InventoryView(BaseModel):
-    items: dict[str, int] = Field(examples=[{"potion": 3}])
-    next: Next
-
-
-class InboxEntryView(BaseModel):
-    id: str = Field(examples=["1901242800000000-5d41402abc4b2a76"])
-    rewards: list[JsonObject] = Field(
-        examples=[[{"item": "potion", "count": 3}, {"currency": "gem", "amount": 300}]]
-    )
-    gift: bool = Field(description="False for what did not fit when it was granted.")
-    message: str
-    sent_at: datetime | None
-    expires_at: datetime | None
+_holdings = player_routers("holdings")
+routers = [*_holdings]
 
 
 class ChangeView(BaseModel):
@@ -62,47 +37,7 @@ class HistoryEntry(BaseModel):
     changes: list[ChangeView]
 
 
-@player_view(routers, "wallet")
-async def get_wallet(player: ViewedPlayer, runtime: CurrentRuntime) -> WalletView:
-    """The balance of every currency in the catalogue."""
-    keys = {name: Wallet.key(player, name) for name in runtime.archive.current.catalog.currencies}
-    rows = await runtime.store.read(keys.values())
-    wallets = {name: Wallet.of(rows.get(key)) for name, key in keys.items()}
-    return WalletView(
-        balances={n: Balance(free=w.free, paid=w.paid, total=w.balance) for n, w in wallets.items()}
-    )
-
-
-@player_view(routers, "inventory")
-async def get_inventory(
-    player: ViewedPlayer, runtime: CurrentRuntime, paging: CurrentPaging
-) -> InventoryView:
-    """The items held, in order of id."""
-    rows, cursor = await paging.rows(runtime.store, player, Stack.key(player, "").name)
-    counts = {item: count for item, row in rows.items() if (count := Stack.of(row).count)}
-    return InventoryView(items=counts, next=cursor)
-
-
-@player_view(routers, "inbox")
-async def get_inbox(
-    player: ViewedPlayer, runtime: CurrentRuntime, paging: CurrentPaging
-) -> Entries[InboxEntryView]:
-    """What waits to be claimed, newest first."""
-    prefix, now = InboxEntry.key(player, "").name, to_datetime(runtime.clock.now_us())
-    rows, cursor = await paging.rows(runtime.store, player, prefix, descending=True)
-    entries = [
-        InboxEntryView(
-            id=name,
-            rewards=[goods.model_dump(exclude_none=True) for goods in entry.goods],
-            **entry.model_dump(exclude={"goods"}),
-        )
-        for name, row in rows.items()
-        if not (entry := InboxEntry.of(row)).expired(now)
-    ]
-    return Entries(entries=entries, next=cursor)
-
-
-@player_view(routers, "history")
+@player_view(_holdings, "history")
 async def get_history(
     player: ViewedPlayer, runtime: CurrentRuntime, paging: CurrentPaging
 ) -> Entries[HistoryEntry]:
@@ -118,3 +53,34 @@ async def get_history(
         for entry in (LEDGER_ENTRIES.decode(row.data) for row in rows.values())
     ]
     return Entries(entries=entries, next=cursor)
+
+
+def _with_dependencies(view: View) -> View:
+    """A mechanic never imports FastAPI, so this says where its view's arguments come from."""
+
+    @wraps(view)
+    async def route(**arguments: object) -> BaseModel:
+        return await view(**arguments)
+
+    sources, declared = {Player: CurrentPlayer, Paging: CurrentPaging}, signature(view)
+    parameters = [
+        each.replace(annotation=sources.get(each.annotation, each.annotation))
+        for each in declared.parameters.values()
+    ]
+    vars(route)["__signature__"] = declared.replace(parameters=parameters)
+    return route
+
+
+def _serve(path: str, view: View) -> None:
+    if "{id}" in path:
+        # A view of one thing is listed with that thing's other routes, and may not find it.
+        own = player_routers(path.partition("/")[0])
+        routers.extend(own)
+        player_view(own, path, responses=problems(404))(_with_dependencies(view))
+    else:
+        player_view(_holdings, path)(_with_dependencies(view))
+
+
+for mechanic in MECHANICS:
+    for path, view in mechanic.views.items():
+        _serve(path, view)

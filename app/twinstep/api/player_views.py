@@ -5,8 +5,9 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Request
 
-from twinstep.api.routing import CurrentCaller, admin_router, player_router
+from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, player_router
 from twinstep.core.limits import MAX_PLAYER_LENGTH
+from twinstep.economy.mechanic import Player
 
 View = TypeVar("View", bound=Callable[..., Awaitable[Any]])
 
@@ -27,6 +28,13 @@ async def _viewed_player(request: Request, caller: CurrentCaller) -> str:
 
 
 ViewedPlayer = Annotated[str, Depends(_viewed_player)]
+
+
+async def _current_player(player: ViewedPlayer, runtime: CurrentRuntime) -> Player:
+    return runtime.player(player)
+
+
+CurrentPlayer = Annotated[Player, Depends(_current_player)]
 
 
 def player_view(

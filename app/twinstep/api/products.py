@@ -5,14 +5,12 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from twinstep.api.paging import CurrentPaging, Entries, cursor_at
-from twinstep.api.routing import CurrentCaller, CurrentRuntime, player_router
-from twinstep.core.clock import to_datetime
+from twinstep.api.routing import CurrentCaller, CurrentPaging, CurrentRuntime, player_router
 from twinstep.core.codec import JsonObject
+from twinstep.core.paging import Entries, cursor_at
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.mechanics import BUILT_IN_STEPS
-from twinstep.economy.wallet.steps import Withdraw
-from twinstep.shop.listings import Listing, Shop
+from twinstep.economy.mechanics import BUILT_IN_ACTIONS
+from twinstep.shop.listings import Listing, list_products
 
 router = player_router("shop")
 
@@ -46,13 +44,12 @@ async def get_products(
 ) -> Entries[ProductView]:
     """Every product in order of id, with its price and what is left for this player."""
     rules = runtime.archive.current
-    shop = Shop(rules, caller.player, to_datetime(runtime.clock.now_us()))
     ids = rules.catalog.product_ids
     start = bisect_right(ids, paging.place(_LISTING) or "")
     page = ids[start : start + paging.limit]
-    rows = await runtime.store.read({key for product in page for key in shop.reads(product)})
+    listings = await list_products(rules, runtime.player(caller.player), page)
     return Entries(
-        entries=[_view(product, shop.listing(product, rows), rules.catalog) for product in page],
+        entries=[_view(product, listing, rules.catalog) for product, listing in listings.items()],
         next=cursor_at(_LISTING, page[-1]) if start + len(page) < len(ids) else None,
     )
 
@@ -60,12 +57,12 @@ async def get_products(
 def _view(product_id: str, listing: Listing, catalog: Catalog) -> ProductView:
     product, offer = catalog.products[product_id], listing.offer
     # The arguments of a studio's own steps may not be meant for players.
-    shown = [step for step in offer.acquire if isinstance(step, BUILT_IN_STEPS)]
+    shown = [step for step in offer.acquire if step.action in BUILT_IN_ACTIONS]
     return ProductView(
         id=product_id,
         name=product.name,
         price=offer.price,
-        paid_only=any(isinstance(step, Withdraw) and step.paid_only for step in offer.consume),
+        paid_only=any(cost.paid_only for cost in offer.costs),
         gives=[{"action": step.action, **step.model_dump(exclude_none=True)} for step in shown],
         available=listing.code is None,
         code=listing.code,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
@@ -17,6 +17,7 @@ from twinstep.api.tokens import Caller, Verifier
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_PLAYER_LENGTH
+from twinstep.core.paging import Paging
 from twinstep.wiring import Runtime
 
 PlayerId = Annotated[str, Field(min_length=1, max_length=MAX_PLAYER_LENGTH, examples=["p1"])]
@@ -140,3 +141,19 @@ def _members(value: object) -> list[Any]:
     if isinstance(value, dict):
         return list(value.values())
     return value if isinstance(value, list) else []
+
+
+_MAX_CURSOR_LENGTH = 1400
+"""Room for the longest name that a row can have, 1,024 bytes, in base64."""
+
+
+async def _paging(
+    cursor: Annotated[
+        str, Query(max_length=_MAX_CURSOR_LENGTH, description="The previous page's `next`.")
+    ] = "",
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> Paging:
+    return Paging(cursor, limit)
+
+
+CurrentPaging = Annotated[Paging, Depends(_paging)]

@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import BaseModel, Field
 
-from twinstep.api.paging import CurrentPaging, Entries
 from twinstep.api.player_views import ViewedPlayer, player_routers, player_view
 from twinstep.api.problems import problems
-from twinstep.api.routing import CurrentRuntime
+from twinstep.api.routing import CurrentPaging, CurrentRuntime
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.ledger import LEDGER_PREFIX
+from twinstep.core.paging import Entries
 from twinstep.core.rows import Key, player_partition
 from twinstep.core.state import State, declared_states, is_visible
 

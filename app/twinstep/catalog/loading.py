@@ -65,7 +65,7 @@ def _fill_blanks(root: Node) -> None:
         raise Malformed(root.line, "a catalogue is a mapping that starts with `format: 1`")
     # Editors find the JSON Schema by this key.
     root.value.pop("$schema", None)
-    for name in ("currencies", "items", "lotteries", "products", "actions"):
+    for name in (name for name, field in Catalog.model_fields.items() if field.default == {}):
         section = root.value.get(name)
         if section and section.value is None:
             section.value = {}

@@ -1,18 +1,25 @@
 """How a written step becomes a step, and what it can get wrong."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from pydantic import ValidationError
 
 from twinstep.catalog.explain import explain
 from twinstep.core.codec import JsonObject
+from twinstep.core.limits import MAX_STEPS
 from twinstep.core.services import Service, ServiceCaller, service_step
 from twinstep.core.steps import Phase, Step
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.fields import Problem, unknown
-from twinstep.economy.mechanics import BUILT_IN_STEPS
+from twinstep.economy.fields import Problem, unknown, within
+from twinstep.economy.mechanics import BUILT_IN_STEPS, MECHANICS
+from twinstep.economy.offers import Offer
 
 Kinds = Mapping[str, type[Step]]
+Written = Sequence[JsonObject]
+
+# Once the player has paid, the transaction's row must never outgrow 400 KB.
+_MAX_RECORDED_BYTES = 300_000
 
 
 def step_kinds(
@@ -27,7 +34,42 @@ def arguments_of(written: JsonObject) -> JsonObject:
     return {name: value for name, value in written.items() if name != "action"}
 
 
+def offer_of(consume: Written, acquire: Written, build: Callable[[str, JsonObject], Step]) -> Offer:
+    return Offer(
+        *(
+            [build(step["action"], arguments_of(step)) for step in each]
+            for each in (consume, acquire)
+        )
+    )
+
+
+def offer_problems(offer: Offer, catalog: Catalog, now: datetime | None = None) -> list[str]:
+    """Why these steps, each valid alone, cannot be one transaction."""
+    if len(offer.steps) > MAX_STEPS:
+        return [f"a transaction may have up to {MAX_STEPS} steps"]
+    problems = mechanics_problems(offer, catalog, now)
+    recorded = (type(step).estimate_record_bytes(step, catalog) for step in offer.steps)
+    if not problems and sum(recorded) > _MAX_RECORDED_BYTES:
+        return ["the steps and what they could give are more than one transaction can record"]
+    return problems
+
+
+def mechanics_problems(offer: Offer, catalog: Catalog, now: datetime | None = None) -> list[str]:
+    return [problem for each in MECHANICS for problem in each.offer_problems(offer, catalog, now)]
+
+
 def step_problems(
+    consume: Written, acquire: Written, kinds: Kinds, catalog: Catalog, *, admin: bool = False
+) -> Iterator[Problem]:
+    phases: dict[Phase, Written] = {"consume": consume, "acquire": acquire}
+    for phase, steps in phases.items():
+        for index, written in enumerate(steps):
+            yield from within(
+                (phase, index), _problems(written, phase, kinds, catalog, admin=admin)
+            )
+
+
+def _problems(
     written: JsonObject, phase: Phase, kinds: Kinds, catalog: Catalog, *, admin: bool
 ) -> Iterator[Problem]:
     action = written.get("action")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from twinstep.core.codec import JsonObject
-from twinstep.core.steps import Refused, Step
+from twinstep.core.steps import Applied, Refused, Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,9 @@ class Rules(Protocol):
 
     def step(self, action: str, arguments: JsonObject) -> Step:
         """Raises Misconfigured if this process does not know the action."""
+
+    def check_follow_ups(self, parent: Step, outcome: Applied) -> None:
+        """Raises Misconfigured if `parent` added a step that it may not, or that cannot run."""
 
 
 class RulesArchive(Protocol):

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -35,6 +36,29 @@ class Refused:
 Outcome = Applied | Refused
 
 
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """One part of a price."""
+
+    name: str
+    """A currency, an item, or anything else that the step takes."""
+    amount: int
+    paid_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """What is left to a player of something that a step uses up."""
+
+    left: int
+    code: str = "limit_reached"
+    """What the step refuses with, once too little is left."""
+    takes: int = 1
+    resets_at: datetime | None = None
+    counter: str | None = None
+    """Steps of one purchase that name the same counter take from the same `left`."""
+
+
 class Step(BaseModel):
     """What every step has. Subclass TableStep or RemoteStep."""
 
@@ -58,6 +82,21 @@ class Step(BaseModel):
     def result_bytes(self, catalog: Any) -> int:
         """The room to keep in the record for its result, and for any steps that it will add."""
         return self.max_result_bytes
+
+    # These three are verbs, so that no studio's step already has a field of the same name. In case
+    # one does, they are called through the class.
+
+    def describe_costs(self) -> Iterable[Cost]:
+        """What it takes as a consume, for the shop to show and `expected_price` to guard."""
+        return ()
+
+    def describe_allowance(self, context: Context[Any]) -> Allowance | None:
+        """What bounds how often this player can run it, for the shop to show. It only reads."""
+        return None
+
+    def estimate_record_bytes(self, catalog: Any) -> int:
+        """Its share of the record. A plan whose shares could never fit is not accepted."""
+        return len(self.model_dump_json().encode())
 
     def times(self, quantity: int) -> Sequence["Step"]:
         """The steps that do this `quantity` times."""

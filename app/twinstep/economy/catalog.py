@@ -11,6 +11,7 @@ from pydantic import Field
 from twinstep.core.services import Service
 from twinstep.economy.fields import (
     LAST_INSTANT,
+    Location,
     Moment,
     Name,
     Spec,
@@ -33,6 +34,12 @@ class Product(Stage):
     ends_at: Moment | None = None
     """The first moment at which it is no longer sold."""
     step_up: StepUp | None = None
+
+    @property
+    def stages(self) -> dict[Location, Stage]:
+        """By their places within the product."""
+        stages = self.step_up.stages if self.step_up else ()
+        return {("step_up", "stages", index): stage for index, stage in enumerate(stages)}
 
 
 class Catalog(Spec):

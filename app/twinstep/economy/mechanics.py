@@ -1,25 +1,15 @@
 """The one list of mechanics."""
 
-from twinstep.core.steps import Step
-from twinstep.economy.inbox.steps import Claim, SendGift
-from twinstep.economy.inventory.steps import Consume, Grant
-from twinstep.economy.limits.steps import CountLimit
-from twinstep.economy.lottery.boxes import ResetBox
-from twinstep.economy.lottery.draws import Draw
-from twinstep.economy.packs.steps import Redeem
-from twinstep.economy.step_up.steps import AdvanceStage, ChooseStage
-from twinstep.economy.wallet.steps import Deposit, Withdraw
+from twinstep.economy.inbox.mechanic import INBOX
+from twinstep.economy.inventory.mechanic import INVENTORY
+from twinstep.economy.limits.mechanic import LIMITS
+from twinstep.economy.lottery.mechanic import LOTTERY
+from twinstep.economy.packs.mechanic import PACKS
+from twinstep.economy.step_up.mechanic import STEP_UP
+from twinstep.economy.wallet.mechanic import WALLET
 
-BUILT_IN_STEPS: tuple[type[Step], ...] = (
-    Withdraw,
-    Deposit,
-    Consume,
-    Grant,
-    Draw,
-    ResetBox,
-    CountLimit,
-    SendGift,
-    Redeem,
-)
-INTERNAL_STEPS: tuple[type[Step], ...] = (Claim, ChooseStage, AdvanceStage)
-"""Only Twinstep puts these in a plan."""
+MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS)
+
+BUILT_IN_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.steps)
+INTERNAL_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.internal_steps)
+BUILT_IN_ACTIONS = frozenset(kind.action for kind in (*BUILT_IN_STEPS, *INTERNAL_STEPS))

@@ -1,28 +1,27 @@
 """The shop as one player sees it: what each product costs now, and how many are left."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+from random import Random
+from typing import TypeVar
 
+from twinstep.core.context import Context
+from twinstep.core.dice import Dice
+from twinstep.core.errors import Misconfigured
 from twinstep.core.rows import Key, Row
-from twinstep.core.steps import Refused
-from twinstep.economy.limits.model import Tally
-from twinstep.economy.limits.steps import CountLimit, Period
-from twinstep.economy.lottery.boxes import BoxContents, ResetBox
-from twinstep.economy.lottery.draws import Draw
+from twinstep.core.steps import Allowance, Refused
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.mechanic import Player
 from twinstep.economy.offers import Offer
-from twinstep.economy.step_up.model import StepUpProgress
+from twinstep.economy.step_up.steps import next_stage
+from twinstep.engine.overlay import NotRead, Overlay
 from twinstep.shop.rules import Rulebook
 
-
-@dataclass(frozen=True, slots=True)
-class Allowance:
-    """One thing that bounds how often a product can be bought."""
-
-    left: int
-    code: str
-    resets_at: datetime | None = None
+T = TypeVar("T")
+_MAX_ROUNDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +29,7 @@ class Listing:
     offer: Offer
     stage: int | None
     allowance: Allowance | None
-    """The tightest one."""
+    """The tightest one, counted in purchases."""
     closed: Refused | None
 
     @property
@@ -41,67 +40,65 @@ class Listing:
         return self.allowance.code if self.allowance and not self.allowance.left else None
 
 
-@dataclass(frozen=True, slots=True)
-class Shop:
-    rules: Rulebook
-    player: str
-    now: datetime
+async def list_products(rules: Rulebook, player: Player, ids: Sequence[str]) -> dict[str, Listing]:
+    """Steps are asked until none wants a row that is unread. Built-in ones need one round trip."""
+    shop = _Shop(rules, player)
+    for _ in range(_MAX_ROUNDS + 1):
+        listings = {product: shop.listing(product) for product in ids}
+        if not shop.wanted:
+            return listings
+        shop.rows |= dict.fromkeys(shop.wanted) | await player.store.read(shop.wanted)
+        shop.wanted = set()
+    raise Misconfigured(f"a step's describe_allowance may read up to {_MAX_ROUNDS} rows")
 
-    def reads(self, product: str) -> Iterator[Key]:
-        own, stages = self.rules.offers(product)
+
+class _Shop:
+    def __init__(self, rules: Rulebook, player: Player) -> None:
+        self._rules = rules
+        self._player = player
+        self._dice = Dice(Random(0))
+        self.rows: dict[Key, Row | None] = {}
+        self.wanted: set[Key] = set()
+
+    def listing(self, product: str) -> Listing:
+        offer, stages = self._rules.offers(product)
+        stage, stages_left = None, None
         if stages:
-            yield StepUpProgress.key(self.player, product)
-        for offer in (own, *stages):
-            for step in (*offer.consume, *offer.acquire):
-                if isinstance(step, CountLimit):
-                    yield Tally.key(self.player, self._period(step).row)
-                elif isinstance(step, Draw | ResetBox) and self._is_box(step):
-                    yield BoxContents.key(self.player, step.lottery)
+            answer = self._ask(partial(next_stage, product=product))
+            stage, stages_left = answer or (None, None)
+            # Until the stage is known, ask every stage's steps, so that their rows come with it.
+            for each in [stages[-1 if stage is None else stage]] if answer else stages:
+                offer += each
+        allowances = filter(None, (stages_left, *self._allowances(offer)))
+        closed = self._rules.sale_refusal(self._rules.catalog.products[product], self._player.now)
+        return Listing(offer, stage, min(allowances, key=_tightness, default=None), closed)
 
-    def listing(self, product: str, rows: Mapping[Key, Row]) -> Listing:
-        found = self.rules.catalog.products[product]
-        offer, stages = self.rules.offers(product)
-        stage, allowances = None, []
-        if found.step_up:
-            progress = StepUpProgress.of(rows.get(StepUpProgress.key(self.player, product)))
-            stage = found.step_up.stage_of(progress.upcoming(1)[0])
-            offer += stages[-1 if stage is None else stage]
-            if found.step_up.after_last == "stop":
-                left = sum(purchase < len(stages) for purchase in progress.upcoming(len(stages)))
-                allowances.append(Allowance(left, "limit_reached"))
-        allowances += [*self._limits(offer, rows), *self._boxes(offer, rows)]
-        tightest = min(allowances, key=_tightness, default=None)
-        return Listing(offer, stage, tightest, self.rules.sale_refusal(found, self.now))
+    def _allowances(self, offer: Offer) -> Iterator[Allowance]:
+        taken: Counter[object] = Counter()
+        for step in offer.steps:
+            if found := self._ask(partial(type(step).describe_allowance, step)):
+                # Equal steps use up the same thing, whether or not they name it.
+                counter = found.counter or (step.action, step.model_dump_json())
+                taken[counter] += found.takes
+                if taken[counter] > 0:
+                    yield replace(found, left=max(0, found.left) // taken[counter], takes=1)
 
-    def _limits(self, offer: Offer, rows: Mapping[Key, Row]) -> Iterator[Allowance]:
-        taken: Counter[str] = Counter()
-        for step in offer.consume:
-            if isinstance(step, CountLimit):
-                period = self._period(step)
-                taken[period.row] += step.count
-                used = Tally.of(rows.get(Tally.key(self.player, period.row))).used
-                left = max(0, step.max - used) // taken[period.row]
-                yield Allowance(left, "limit_reached", period.ends_at)
-
-    def _boxes(self, offer: Offer, rows: Mapping[Key, Row]) -> Iterator[Allowance]:
-        for step in offer.acquire:
-            if isinstance(step, Draw | ResetBox) and self._is_box(step):
-                lottery = self.rules.catalog.lotteries[step.lottery]
-                contents = BoxContents.of(rows.get(BoxContents.key(self.player, step.lottery)))
-                if isinstance(step, Draw):
-                    yield Allowance(contents.left_in(lottery.tiers) // step.pulls, "box_empty")
-                elif not contents.may_reset(lottery):
-                    yield Allowance(0, "box_not_resettable")
-
-    def _is_box(self, step: Draw | ResetBox) -> bool:
-        return self.rules.catalog.lotteries[step.lottery].box is not None
-
-    def _period(self, step: CountLimit) -> Period:
-        return step.period(self.rules.catalog, self.now)
+    def _ask(self, question: Callable[[Context[Catalog]], T]) -> T | None:
+        context = Context(
+            player=self._player.id,
+            operation="",
+            accepted_at=self._player.now,
+            catalog=self._rules.catalog,
+            dice=self._dice,
+            fetch=Overlay(self.rows).fetch,
+        )
+        try:
+            return question(context)
+        except NotRead as unread:
+            self.wanted.add(unread.key)
+            return None
 
 
 def _tightness(allowance: Allowance) -> tuple[int, float]:
     """Of two with as many left, the one that lasts longer decides when there are more."""
-    return allowance.left, -allowance.resets_at.timestamp() if allowance.resets_at else -float(
-        "inf"
-    )
+    return allowance.left, -(allowance.resets_at.timestamp() if allowance.resets_at else inf)

@@ -1,26 +1,31 @@
 """Turns requests into plans, under one version of the catalogue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from hashlib import sha256
 
 from pydantic import ValidationError
 
-from twinstep.catalog.steps import arguments_of, step_kinds, step_problems
+from twinstep.catalog.steps import (
+    mechanics_problems,
+    offer_of,
+    offer_problems,
+    step_kinds,
+    step_problems,
+)
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured, Rejected
 from twinstep.core.limits import MAX_QUANTITY, MAX_STEPS
 from twinstep.core.plan import Plan
 from twinstep.core.services import Service, ServiceCaller
-from twinstep.core.steps import Phase, Refused, RemoteStep, Step
+from twinstep.core.steps import Applied, Refused, RemoteStep, Step
 from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.fields import dotted, unknown
-from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim, SendGift
+from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim
 from twinstep.economy.lottery.odds import OddsTable
-from twinstep.economy.mechanics import INTERNAL_STEPS
+from twinstep.economy.mechanics import BUILT_IN_ACTIONS, INTERNAL_STEPS
 from twinstep.economy.offers import ExpectedPrice, Offer
-from twinstep.economy.step_up.model import Stage
 from twinstep.economy.step_up.steps import ChooseStage
 
 __all__ = ["ExpectedPrice", "Rulebook"]
@@ -57,6 +62,28 @@ class Rulebook:
             )
         return self._kinds[action].model_validate(arguments)
 
+    def check_follow_ups(self, parent: Step, outcome: Applied) -> None:
+        # A built-in step takes its follow-ups from the catalogue, which has been checked.
+        if parent.action in BUILT_IN_ACTIONS or not (outcome.consume or outcome.acquire):
+            return
+        for problem in self._follow_up_problems(parent, outcome):
+            raise Misconfigured(f"{parent.action} added a step that cannot run: {problem}")
+
+    def _follow_up_problems(self, parent: Step, outcome: Applied) -> Iterator[str]:
+        for step in (*outcome.consume, *outcome.acquire):
+            if not isinstance(step, Step) or not hasattr(step, "action"):
+                yield f"{step!r} is not an instance of a step with an action"
+        consume, acquire = (
+            [step.arguments() | {"action": step.action} for step in steps]
+            for steps in (outcome.consume, outcome.acquire)
+        )
+        kinds, admin = self._writable, parent.admin_only
+        for at, message in step_problems(consume, acquire, kinds, self.catalog, admin=admin):
+            yield f"{dotted(at)}: {message}"
+        # Others may be acquired before a follow-up, so none is checked as if it came first.
+        added = Offer(acquire=[parent]) + offer_of(consume, acquire, self.step)
+        yield from mechanics_problems(added, self.catalog)
+
     def purchase(
         self, product: str, quantity: int, expected_price: ExpectedPrice | None, now: datetime
     ) -> Plan:
@@ -85,19 +112,12 @@ class Rulebook:
     def admin(
         self, consume: list[JsonObject], acquire: list[JsonObject], now: datetime | None = None
     ) -> Plan:
-        phases: dict[Phase, list[JsonObject]] = {"consume": consume, "acquire": acquire}
-        for phase, steps in phases.items():
-            for index, written in enumerate(steps):
-                problems = step_problems(written, phase, self._writable, self.catalog, admin=True)
-                for location, message in problems:
-                    where = dotted((phase, index, *location))
-                    raise Rejected("invalid_request", f"{where}: {message}")
-        offer = Offer(self._steps(consume), self._steps(acquire))
-        self._check(offer)
-        for step in offer.acquire:
-            expiry = step.expires_at if isinstance(step, SendGift) else None
-            if now and expiry and self.catalog.instant(expiry) <= now:
-                raise Rejected("invalid_request", f"expires_at {expiry} has already passed")
+        for at, message in step_problems(
+            consume, acquire, self._writable, self.catalog, admin=True
+        ):
+            raise Rejected("invalid_request", f"{dotted(at)}: {message}")
+        offer = offer_of(consume, acquire, self.step)
+        self._check(offer, now)
         return Plan(self.version, offer.consume, offer.acquire)
 
     def claim(self, inbox_id: str) -> Plan:
@@ -116,17 +136,12 @@ class Rulebook:
     def _offers(self, product: str) -> tuple[Offer, Sequence[Offer]]:
         """A product's own steps, and those of each of its stages."""
         found = self.catalog.products[product]
-        stages = found.step_up.stages if found.step_up else ()
-        return self._offer(found), [self._offer(stage) for stage in stages]
+        parts = found, *found.stages.values()
+        own, *stages = (offer_of(part.consume, part.acquire, self.step) for part in parts)
+        return own, stages
 
-    def _offer(self, stage: Stage) -> Offer:
-        return Offer(self._steps(stage.consume), self._steps(stage.acquire))
-
-    def _steps(self, written: Sequence[JsonObject]) -> list[Step]:
-        return [self.step(fields["action"], arguments_of(fields)) for fields in written]
-
-    def _check(self, offer: Offer) -> None:
-        for problem in offer.problems(self.catalog):
+    def _check(self, offer: Offer, now: datetime | None = None) -> None:
+        for problem in offer_problems(offer, self.catalog, now):
             raise Rejected("invalid_request", problem)
 
 

@@ -11,9 +11,13 @@ from typing import Self, TypeVar
 
 from twinstep.aws.resources import MAX_RECEIVES
 from twinstep.catalog.loading import load_catalog
+from twinstep.client import Balance
 from twinstep.core.codec import JsonObject
+from twinstep.core.paging import Paging
 from twinstep.core.state import State
 from twinstep.core.transaction import Mode, Transaction
+from twinstep.economy.inventory.mechanic import get_inventory
+from twinstep.economy.wallet.mechanic import get_wallet
 from twinstep.jobs.app import App
 from twinstep.jobs.client import JobClient
 from twinstep.settings import Settings
@@ -85,6 +89,16 @@ class World:
     async def find(self, transaction: Transaction) -> Transaction:
         """The transaction as it stands now."""
         return await self.runtime.executor.find(transaction.id) or transaction
+
+    async def wallet(self, player: str) -> dict[str, Balance]:
+        """The balance of every currency in the catalogue, as `Client.wallet` gives it."""
+        view = await get_wallet(self.runtime.player(player))
+        return {name: Balance(**balance.model_dump()) for name, balance in view.balances.items()}
+
+    async def inventory(self, player: str) -> dict[str, int]:
+        """The items held, as `Client.inventory` gives them."""
+        everything = Paging("", limit=len(self.store.rows) + 1)
+        return (await get_inventory(self.runtime.player(player), everything)).items
 
     def state(self, kind: type[StateT], player: str, name: str = "") -> StateT:
         return kind.of(self.store.rows.get(kind.key(player, name)))

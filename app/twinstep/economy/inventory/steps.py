@@ -6,7 +6,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
+from twinstep.core.steps import Applied, Cost, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import deliver, delivery_reads, overflow_bytes
 from twinstep.economy.fields import Amount, Name, reference
@@ -26,6 +26,9 @@ class Consume(TableStep):
 
     def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
         return reference("item", self.item, catalog.items)
+
+    def describe_costs(self) -> Iterable[Cost]:
+        return [Cost(self.item, self.count)]
 
     def times(self, quantity: int) -> Sequence[Step]:
         return [self.model_copy(update={"count": self.count * quantity})]
@@ -73,3 +76,6 @@ class Grant(TableStep):
 
     def result_bytes(self, catalog: Catalog) -> int:
         return overflow_bytes(catalog)
+
+    def estimate_record_bytes(self, catalog: Catalog) -> int:
+        return self.result_bytes(catalog)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
-from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
+from twinstep.core.steps import Allowance, Applied, Outcome, Refused, Step, TableStep
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name
@@ -48,6 +48,11 @@ class CountLimit(TableStep):
             first = first.replace(day=1)
             following = (first + timedelta(days=31)).replace(day=1)
         return Period(f"{self.counter}/{self.reset}/{first}", reset_on(following))
+
+    def describe_allowance(self, context: Context[Catalog]) -> Allowance:
+        row, ends_at = self.period(context.catalog, context.accepted_at)
+        left = self.max - context.get(Tally, row).used
+        return Allowance(left, takes=self.count, resets_at=ends_at, counter=f"limit#{row}")
 
     def times(self, quantity: int) -> Sequence[Step]:
         return [self.model_copy(update={"count": self.count * quantity})]

@@ -6,7 +6,7 @@ from twinstep.core.context import Context
 from twinstep.core.dice import Dice
 from twinstep.core.rows import Key
 from twinstep.core.state import BuiltInState
-from twinstep.core.steps import Applied, Outcome, Refused, TableStep
+from twinstep.core.steps import Allowance, Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Name, reference
 from twinstep.economy.lottery.model import Lottery, Prize, Tier
@@ -58,6 +58,11 @@ class ResetBox(TableStep):
         yield from reference("lottery", self.lottery, catalog.lotteries)
         if self.lottery in catalog.lotteries and not catalog.lotteries[self.lottery].box:
             yield "lottery", f"{self.lottery!r} is not a box"
+
+    def describe_allowance(self, context: Context[Catalog]) -> Allowance | None:
+        lottery = context.catalog.lotteries[self.lottery]
+        may_reset = context.get(BoxContents, self.lottery).may_reset(lottery)
+        return None if may_reset else Allowance(0, "box_not_resettable")
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
         return [context.key(BoxContents, self.lottery)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import MAX_ROW_BYTES, Key
-from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
+from twinstep.core.steps import Allowance, Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import delivery_reads, goods_reads, overflow_bytes
 from twinstep.economy.fields import Name, reference
@@ -53,6 +53,16 @@ class Draw(TableStep):
         grants = min(self.pulls, len(lottery.items)) + bool(lottery.spark)
         grant = _GRANT_BYTES + catalog.longest_item_bytes + overflow_bytes(catalog)
         return self.prizes_bytes(catalog) + grants * grant
+
+    def estimate_record_bytes(self, catalog: Catalog) -> int:
+        return self.result_bytes(catalog)
+
+    def describe_allowance(self, context: Context[Catalog]) -> Allowance | None:
+        lottery = context.catalog.lotteries[self.lottery]
+        if not lottery.box:
+            return None
+        left = context.get(BoxContents, self.lottery).left_in(lottery.tiers)
+        return Allowance(left, "box_empty", takes=self.pulls)
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
         lottery = context.catalog.lotteries[self.lottery]

@@ -1,91 +1,104 @@
-"""What a lottery can get wrong."""
+"""Lotteries: their steps, their checks and where a player stands in one."""
 
-from collections.abc import Iterator
+from typing import Annotated
 
-from twinstep.core.limits import MAX_DRAWS
-from twinstep.economy.catalog import Catalog
-from twinstep.economy.fields import CERTAIN, Problem, percent, reference, unknown, within
-from twinstep.economy.lottery.boxes import MAX_BOX_PRIZES, slot
-from twinstep.economy.lottery.long_run import calculable
-from twinstep.economy.lottery.model import MAX_PER_PULL, Lottery, Tier
+from pydantic import BaseModel, Field
+
+from twinstep.core.errors import Rejected
+from twinstep.economy.fields import CERTAIN
+from twinstep.economy.lottery.audit import RULES
+from twinstep.economy.lottery.boxes import BoxContents, ResetBox
+from twinstep.economy.lottery.checks import draw_problems, lottery_problems, pity_warnings
+from twinstep.economy.lottery.draws import Draw
+from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.pulls import PityCounts
+from twinstep.economy.mechanic import Mechanic, Player
+
+LotteryId = Annotated[str, Field(examples=["standard"])]
 
 
-def lottery_problems(lottery: Lottery, catalog: Catalog) -> Iterator[Problem]:
-    names = [tier.name for tier in lottery.tiers]
-    for index, tier in enumerate(lottery.tiers):
-        if tier.name in names[:index]:
-            yield ("tiers", index, "name"), f"duplicate tier {tier.name!r}"
-        for number, prize in enumerate(tier.prizes):
-            for key, message in reference("item", prize.item, catalog.items):
-                yield ("tiers", index, "prizes", number, key), message
-        yield from within(("tiers", index), _boxed(tier) if lottery.box else _rated(tier))
-    if lottery.spark:
-        yield from (
-            (("spark", k), message) for k, message in catalog.reward_problems(lottery.spark)
-        )
-        if lottery.spark.quantity > MAX_PER_PULL:
-            yield ("spark",), f"a pull may earn up to {MAX_PER_PULL}"
+class PityView(BaseModel):
+    tier: str = Field(examples=["ssr"])
+    pulls_since_hit: int | None = Field(description="Null if it has no pity.", examples=[73])
+    certain_within: int | None = Field(description="Pulls until its rate is 100%.", examples=[17])
+    featured_guaranteed: bool = Field(description="Whether its next hit will be featured.")
+
+
+class StockView(BaseModel):
+    tier: str = Field(examples=["jackpot"])
+    item: str = Field(examples=["dragon_knight"])
+    count: int
+    stock: int = Field(description="In a full box.")
+    left: int
+
+
+class BoxView(BaseModel):
+    left: int
+    resets: int = Field(description="How often this player has refilled it.")
+    may_reset: bool
+    prizes: list[StockView]
+
+
+class Standing(BaseModel):
+    lottery: str = Field(examples=["standard"])
+    pity: list[PityView] = Field(description="Of each tier that has pity or featured prizes.")
+    box: BoxView | None
+
+
+async def get_standing(player: Player, id: LotteryId) -> Standing:  # noqa: A002
+    """The player's pity counts, or what is left in their box."""
+    state = await state_in(player, id)
+    lottery = player.catalog.lotteries[id]
+    if isinstance(state, BoxContents):
+        return Standing(lottery=id, pity=[], box=_box_view(lottery, state))
+    pity = [_pity_view(tier, state) for tier in lottery.tiers if tier.pity or tier.featured]
+    return Standing(lottery=id, pity=pity, box=None)
+
+
+async def state_in(player: Player, lottery_id: str) -> PityCounts | BoxContents:
+    lottery = player.catalog.lotteries.get(lottery_id)
+    if lottery is None:
+        raise Rejected("lottery_not_found", "There is no such lottery.")
+    name = lottery.pity_group or lottery_id
     if lottery.box:
-        for key in lottery.model_fields_set & {"guarantee", "pity_group"}:
-            yield (key,), f"a box has no {key}"
-        if sum(len(tier.prizes) for tier in lottery.tiers) > MAX_BOX_PRIZES:
-            yield ("tiers",), f"a box may list up to {MAX_BOX_PRIZES} prizes"
-    else:
-        yield from within(("tiers",), _rate_problems(lottery))
-        yield from _promise_problems(lottery, names)
+        return (await player.read(BoxContents, [name]))[name]
+    return (await player.read(PityCounts, [name]))[name]
 
 
-def _boxed(tier: Tier) -> Iterator[Problem]:
-    for key in tier.model_fields_set & {"rate", "pity", "featured"}:
-        yield (key,), f"a box has no {key}: its odds come from each prize's stock"
-    slots = set()
-    for number, prize in enumerate(tier.prizes):
-        if "weight" in prize.model_fields_set:
-            yield ("prizes", number, "weight"), "a box has no weights: give the prize's stock"
-        if slot(tier, prize) in slots:
-            yield ("prizes", number), f"{prize.item!r} is listed twice: add up its stock"
-        slots.add(slot(tier, prize))
+def _pity_view(tier: Tier, counts: PityCounts) -> PityView:
+    since, misses = counts.since.get(tier.name, 0), counts.misses.get(tier.name, 0)
+    return PityView(
+        tier=tier.name,
+        pulls_since_hit=since if tier.pity else None,
+        certain_within=max(1, tier.pity.certain_on(tier.rate or 0) - since) if tier.pity else None,
+        featured_guaranteed=bool(tier.featured and tier.featured.rate_after(misses) == CERTAIN),
+    )
 
 
-def _rated(tier: Tier) -> Iterator[Problem]:
-    for number, prize in enumerate(tier.prizes):
-        if "stock" in prize.model_fields_set:
-            yield ("prizes", number, "stock"), "only a lottery with a `box` has stock"
-        if prize.featured and not tier.featured:
-            yield ("featured",), f"{prize.item!r} is featured, so give `featured: {{rate: …}}`"
-    if tier.featured and not tier.pools[True].prizes:
-        yield ("prizes", "featured"), "the tier has a featured rate, but no prize is featured"
-    elif tier.featured and tier.featured.rate < CERTAIN and not tier.pools[False].prizes:
-        yield ("prizes", "others"), "every prize is featured, so a miss has nothing to give"
-    if tier.pity and tier.pity.certain_on(tier.rate or 0) > MAX_DRAWS:
-        yield ("pity",), f"it must reach 100% within {MAX_DRAWS} pulls: give `hard`"
+def _box_view(lottery: Lottery, contents: BoxContents) -> BoxView:
+    return BoxView(
+        left=contents.left_in(lottery.tiers),
+        resets=contents.resets,
+        may_reset=contents.may_reset(lottery),
+        prizes=[
+            StockView(
+                tier=tier.name,
+                item=prize.item,
+                count=prize.count,
+                stock=prize.stock,
+                left=contents.left(tier, prize),
+            )
+            for tier in lottery.tiers
+            for prize in tier.prizes
+        ],
+    )
 
 
-def _rate_problems(lottery: Lottery) -> Iterator[Problem]:
-    *rarer, last = lottery.tiers
-    for index, tier in enumerate(rarer):
-        if tier.rate is None:
-            yield (index, "rate"), f"{tier.name!r} needs a rate: only the last tier takes the rest"
-    if last.pity:
-        yield (len(rarer), "pity"), "the last tier takes the rest, so pity cannot raise it"
-    rates = [tier.rate or 0 for tier in lottery.tiers]
-    total = f"the rates add up to {percent(sum(rates))}"
-    if sum(rates) > CERTAIN:
-        index = next(n for n in range(len(rates)) if sum(rates[: n + 1]) > CERTAIN)
-        yield (index, "rate"), f"{total}: {lottery.tiers[index].name!r} takes them over 100%"
-    elif last.rate is None and sum(rates) == CERTAIN:
-        yield (len(rarer), "rate"), f"{total}, which leaves nothing for {last.name!r}"
-    elif sum(rates) < CERTAIN and all(tier.rate is not None for tier in lottery.tiers):
-        yield (
-            ("rest",),
-            f"{total}, not 100%: leave out the rate of {last.name!r} to give it the rest",
-        )
-
-
-def _promise_problems(lottery: Lottery, names: list[str]) -> Iterator[Problem]:
-    if lottery.guarantee and lottery.guarantee.tier not in names:
-        yield ("guarantee", "tier"), unknown("tier", lottery.guarantee.tier, names)
-    elif lottery.guarantee and lottery.guarantee.tier == names[-1]:
-        yield ("guarantee", "tier"), f"every pull gives {names[-1]!r} or rarer already"
-    if not calculable(lottery):
-        yield (), "its pities and guarantee combine in too many ways to calculate exact odds"
+LOTTERY = Mechanic(
+    steps=(Draw, ResetBox),
+    problems=lottery_problems,
+    warnings=pity_warnings,
+    offer_problems=draw_problems,
+    views={"lotteries/{id}": get_standing},
+    audit_rules=RULES,
+)

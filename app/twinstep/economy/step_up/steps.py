@@ -6,7 +6,7 @@ from typing import ClassVar
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.rows import Key
-from twinstep.core.steps import Applied, Outcome, Refused, TableStep
+from twinstep.core.steps import Allowance, Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.offers import ExpectedPrice, Offer
 from twinstep.economy.step_up.model import StepUpProgress
@@ -75,3 +75,12 @@ class ChooseStage(TableStep):
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
         """It only chose. The steps that it added undo themselves."""
+
+
+def next_stage(context: Context[Catalog], product: str) -> tuple[int | None, Allowance | None]:
+    """The stage on sale to this player, unless it is sold out, and how many are left to buy."""
+    step_up = context.catalog.products[product].step_up
+    assert step_up is not None
+    upcoming = context.get(StepUpProgress, product).upcoming(len(step_up.stages))
+    left = Allowance(sum(purchase < len(step_up.stages) for purchase in upcoming))
+    return step_up.stage_of(upcoming[0]), left if step_up.after_last == "stop" else None

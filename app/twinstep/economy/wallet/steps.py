@@ -6,7 +6,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
-from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
+from twinstep.core.steps import Applied, Cost, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import OVERFLOW_BYTES, deliver
 from twinstep.economy.fields import Amount, Name, reference
@@ -29,6 +29,9 @@ class Withdraw(TableStep):
 
     def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
         return reference("currency", self.currency, catalog.currencies)
+
+    def describe_costs(self) -> Iterable[Cost]:
+        return [Cost(self.currency, self.amount, self.paid_only)]
 
     def times(self, quantity: int) -> Sequence[Step]:
         return [self.model_copy(update={"amount": self.amount * quantity})]

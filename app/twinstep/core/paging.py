@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from hashlib import blake2s
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import Depends, Query
 from pydantic import BaseModel, Field
 
 from twinstep.core.errors import Rejected
@@ -15,8 +14,6 @@ from twinstep.core.rows import Key, Row, player_partition
 
 T = TypeVar("T")
 _CHECK_BYTES = 6
-_MAX_CURSOR_LENGTH = 1400
-"""Room for the longest name that a row can have, 1,024 bytes, in base64."""
 
 Next = Annotated[
     str | None,
@@ -62,15 +59,3 @@ class Paging:
 def cursor_at(listing: str, place: str) -> str:
     check = blake2s(f"{listing}\n{place}".encode(), digest_size=_CHECK_BYTES).digest()
     return urlsafe_b64encode(check + place.encode()).decode().rstrip("=")
-
-
-async def _paging(
-    cursor: Annotated[
-        str, Query(max_length=_MAX_CURSOR_LENGTH, description="The previous page's `next`.")
-    ] = "",
-    limit: Annotated[int, Query(ge=1, le=500)] = 100,
-) -> Paging:
-    return Paging(cursor, limit)
-
-
-CurrentPaging = Annotated[Paging, Depends(_paging)]

@@ -1,0 +1,56 @@
+"""The inbox: its steps, its check and what its player sees."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.paging import Entries, Paging
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.audit import RULES
+from twinstep.economy.inbox.model import InboxEntry
+from twinstep.economy.inbox.steps import Claim, SendGift
+from twinstep.economy.mechanic import Mechanic, Player
+from twinstep.economy.offers import Offer
+
+
+class InboxEntryView(BaseModel):
+    id: str = Field(examples=["1901242800000000-5d41402abc4b2a76"])
+    rewards: list[JsonObject] = Field(
+        examples=[[{"item": "potion", "count": 3}, {"currency": "gem", "amount": 300}]]
+    )
+    gift: bool = Field(description="False for what did not fit when it was granted.")
+    message: str
+    sent_at: datetime | None
+    expires_at: datetime | None
+
+
+async def get_inbox(player: Player, paging: Paging) -> Entries[InboxEntryView]:
+    """What waits to be claimed, newest first."""
+    waiting, cursor = await player.page(InboxEntry, paging, descending=True)
+    entries = [
+        InboxEntryView(
+            id=name,
+            rewards=[goods.model_dump(exclude_none=True) for goods in entry.goods],
+            **entry.model_dump(exclude={"goods"}),
+        )
+        for name, entry in waiting.items()
+        if not entry.expired(player.now)
+    ]
+    return Entries(entries=entries, next=cursor)
+
+
+def _expired_gifts(offer: Offer, catalog: Catalog, now: datetime | None) -> Iterator[str]:
+    for gift in offer.steps_of(SendGift):
+        if now and gift.expires_at and catalog.instant(gift.expires_at) <= now:
+            yield f"expires_at {gift.expires_at} has already passed"
+
+
+INBOX = Mechanic(
+    steps=(SendGift,),
+    internal_steps=(Claim,),
+    offer_problems=_expired_gifts,
+    views={"inbox": get_inbox},
+    audit_rules=RULES,
+)

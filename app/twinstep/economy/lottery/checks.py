@@ -1,0 +1,155 @@
+"""What a lottery can get wrong."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from twinstep.core.limits import MAX_DRAWS
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.fields import CERTAIN, Problem, percent, reference, unknown, within
+from twinstep.economy.lottery.boxes import MAX_BOX_PRIZES, ResetBox, slot
+from twinstep.economy.lottery.draws import Draw
+from twinstep.economy.lottery.long_run import calculable
+from twinstep.economy.lottery.model import MAX_PER_PULL, Lottery, Tier
+from twinstep.economy.mechanic import Offers
+from twinstep.economy.offers import Offer
+
+# The event that lists a transaction's prizes must never outgrow 256 KB.
+_MAX_PRIZES_BYTES = 250_000
+
+
+def draw_problems(offer: Offer, catalog: Catalog, now: datetime | None) -> Iterator[str]:
+    draws = offer.steps_of(Draw)
+    if sum(draw.pulls for draw in draws) > MAX_DRAWS:
+        yield f"a transaction may make up to {MAX_DRAWS} pulls"
+    elif sum(draw.prizes_bytes(catalog) for draw in draws) > _MAX_PRIZES_BYTES:
+        yield "so many pulls could give more prizes than one transaction can record"
+    for step in offer.acquire[1:]:
+        if isinstance(step, Draw | ResetBox) and catalog.lotteries[step.lottery].box:
+            yield (
+                f"{step.action} on the box {step.lottery!r} can be refused, so it must be the "
+                "first step to acquire: after that nothing can be refunded"
+            )
+
+
+def lottery_problems(catalog: Catalog, offers: Offers) -> Iterator[Problem]:
+    for name, lottery in catalog.lotteries.items():
+        yield from within(("lotteries", name), _problems(lottery, catalog))
+
+
+def _problems(lottery: Lottery, catalog: Catalog) -> Iterator[Problem]:
+    names = [tier.name for tier in lottery.tiers]
+    for index, tier in enumerate(lottery.tiers):
+        if tier.name in names[:index]:
+            yield ("tiers", index, "name"), f"duplicate tier {tier.name!r}"
+        for number, prize in enumerate(tier.prizes):
+            for key, message in reference("item", prize.item, catalog.items):
+                yield ("tiers", index, "prizes", number, key), message
+        yield from within(("tiers", index), _boxed(tier) if lottery.box else _rated(tier))
+    if lottery.spark:
+        yield from (
+            (("spark", k), message) for k, message in catalog.reward_problems(lottery.spark)
+        )
+        if lottery.spark.quantity > MAX_PER_PULL:
+            yield ("spark",), f"a pull may earn up to {MAX_PER_PULL}"
+    if lottery.box:
+        for key in lottery.model_fields_set & {"guarantee", "pity_group"}:
+            yield (key,), f"a box has no {key}"
+        if sum(len(tier.prizes) for tier in lottery.tiers) > MAX_BOX_PRIZES:
+            yield ("tiers",), f"a box may list up to {MAX_BOX_PRIZES} prizes"
+    else:
+        yield from within(("tiers",), _rate_problems(lottery))
+        yield from _promise_problems(lottery, names)
+
+
+def _boxed(tier: Tier) -> Iterator[Problem]:
+    for key in tier.model_fields_set & {"rate", "pity", "featured"}:
+        yield (key,), f"a box has no {key}: its odds come from each prize's stock"
+    slots = set()
+    for number, prize in enumerate(tier.prizes):
+        if "weight" in prize.model_fields_set:
+            yield ("prizes", number, "weight"), "a box has no weights: give the prize's stock"
+        if slot(tier, prize) in slots:
+            yield ("prizes", number), f"{prize.item!r} is listed twice: add up its stock"
+        slots.add(slot(tier, prize))
+
+
+def _rated(tier: Tier) -> Iterator[Problem]:
+    for number, prize in enumerate(tier.prizes):
+        if "stock" in prize.model_fields_set:
+            yield ("prizes", number, "stock"), "only a lottery with a `box` has stock"
+        if prize.featured and not tier.featured:
+            yield ("featured",), f"{prize.item!r} is featured, so give `featured: {{rate: …}}`"
+    if tier.featured and not tier.pools[True].prizes:
+        yield ("prizes", "featured"), "the tier has a featured rate, but no prize is featured"
+    elif tier.featured and tier.featured.rate < CERTAIN and not tier.pools[False].prizes:
+        yield ("prizes", "others"), "every prize is featured, so a miss has nothing to give"
+    if tier.pity and tier.pity.certain_on(tier.rate or 0) > MAX_DRAWS:
+        yield ("pity",), f"it must reach 100% within {MAX_DRAWS} pulls: give `hard`"
+
+
+def _rate_problems(lottery: Lottery) -> Iterator[Problem]:
+    *rarer, last = lottery.tiers
+    for index, tier in enumerate(rarer):
+        if tier.rate is None:
+            yield (index, "rate"), f"{tier.name!r} needs a rate: only the last tier takes the rest"
+    if last.pity:
+        yield (len(rarer), "pity"), "the last tier takes the rest, so pity cannot raise it"
+    rates = [tier.rate or 0 for tier in lottery.tiers]
+    total = f"the rates add up to {percent(sum(rates))}"
+    if sum(rates) > CERTAIN:
+        index = next(n for n in range(len(rates)) if sum(rates[: n + 1]) > CERTAIN)
+        yield (index, "rate"), f"{total}: {lottery.tiers[index].name!r} takes them over 100%"
+    elif last.rate is None and sum(rates) == CERTAIN:
+        yield (len(rarer), "rate"), f"{total}, which leaves nothing for {last.name!r}"
+    elif sum(rates) < CERTAIN and all(tier.rate is not None for tier in lottery.tiers):
+        yield (
+            ("rest",),
+            f"{total}, not 100%: leave out the rate of {last.name!r} to give it the rest",
+        )
+
+
+def _promise_problems(lottery: Lottery, names: list[str]) -> Iterator[Problem]:
+    if lottery.guarantee and lottery.guarantee.tier not in names:
+        yield ("guarantee", "tier"), unknown("tier", lottery.guarantee.tier, names)
+    elif lottery.guarantee and lottery.guarantee.tier == names[-1]:
+        yield ("guarantee", "tier"), f"every pull gives {names[-1]!r} or rarer already"
+    if not calculable(lottery):
+        yield (), "its pities and guarantee combine in too many ways to calculate exact odds"
+
+
+def pity_warnings(catalog: Catalog) -> Iterator[Problem]:
+    groups: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+    for name, lottery in catalog.lotteries.items():
+        if lottery.remembers:
+            groups[lottery.pity_group or name][name] = _counted_tiers(lottery)
+    for group, members in groups.items():
+        spellings: dict[str, tuple[str, str]] = {}
+        for position, (name, tiers) in enumerate(members.items()):
+            shares = position == 0 or any(
+                tiers.keys() & theirs for other, theirs in members.items() if other != name
+            )
+            for tier, index in tiers.items():
+                first, owner = spellings.setdefault(_folded(tier), (tier, name))
+                if first not in tiers:
+                    shares = True
+                    yield (
+                        ("lotteries", name, "tiers", index, "name"),
+                        f"the pity group {group!r} keeps two counters, "
+                        f"for {tier!r} here and {first!r} in {owner!r}",
+                    )
+            if not shares:
+                yield (
+                    ("lotteries", name, "tiers", min(tiers.values()), "name"),
+                    f"it shares no counter with the pity group {group!r}: tiers share by name",
+                )
+
+
+def _counted_tiers(lottery: Lottery) -> dict[str, int]:
+    return {tier.name: index for index, tier in enumerate(lottery.tiers) if tier.remembers}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -1,0 +1,71 @@
+"""The wallet: its steps, its warnings and what its player sees."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel, Field
+
+from twinstep.core.codec import JsonObject
+from twinstep.economy.catalog import Catalog, Product
+from twinstep.economy.fields import Problem, within
+from twinstep.economy.limits.steps import CountLimit
+from twinstep.economy.mechanic import Mechanic, Player
+from twinstep.economy.step_up.model import Stage
+from twinstep.economy.wallet.audit import RULES
+from twinstep.economy.wallet.model import Wallet
+from twinstep.economy.wallet.steps import Deposit, Withdraw
+
+
+class Balance(BaseModel):
+    free: int
+    paid: int
+    total: int
+
+
+class WalletView(BaseModel):
+    balances: dict[str, Balance] = Field(
+        examples=[{"gem": {"free": 300, "paid": 1000, "total": 1300}}]
+    )
+
+
+async def get_wallet(player: Player) -> WalletView:
+    """The balance of every currency in the catalogue."""
+    wallets = await player.read(Wallet, player.catalog.currencies)
+    return WalletView(
+        balances={n: Balance(free=w.free, paid=w.paid, total=w.balance) for n, w in wallets.items()}
+    )
+
+
+def _warnings(catalog: Catalog) -> Iterator[Problem]:
+    for name, product in catalog.products.items():
+        yield from within(("products", name), _price_warnings(product))
+
+
+def _price_warnings(product: Product) -> Iterator[Problem]:
+    for location, part in (product.stages | {(): product}).items():
+        bought_with = (product.stages.values() or [product]) if part is product else [part]
+        free = _is_free(product) and any(map(_is_free, bought_with))
+        for index, step in enumerate(part.acquire):
+            if step["action"] == Deposit.action and step.get("price"):
+                where = (*location, "acquire", index, "price")
+                yield from within(where, _code_warnings(step["price"]))
+                if free:
+                    yield where, "this gives paid currency, but the product costs nothing"
+
+
+def _is_free(stage: Stage) -> bool:
+    return all(step["action"] == CountLimit.action for step in stage.consume)
+
+
+def _code_warnings(price: JsonObject) -> Iterator[Problem]:
+    import iso4217  # Slow to load, and only `catalog check` needs it.
+
+    code = price["currency"]
+    if code not in iso4217.raw_table:
+        named = (each.code for each in iso4217.Currency if each.currency_name.upper() == code)
+        hint = next((f"; did you mean {meant!r}?" for meant in named), "")
+        yield ("currency",), f"{code!r} is not a current ISO 4217 code{hint}"
+
+
+WALLET = Mechanic(
+    steps=(Withdraw, Deposit), warnings=_warnings, views={"wallet": get_wallet}, audit_rules=RULES
+)
