@@ -2,7 +2,8 @@
 
     python -m tests.compatibility.capture
 
-It adds to interface.txt, and writes the fixture of a format that has none. It removes nothing.
+It adds to interface.txt and promised/, and writes the fixture of a format that has none. It
+removes nothing.
 """
 
 import json
@@ -10,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.compatibility.interface import interface
+from tests.compatibility.promises import add, add_this_release
 from tests.compatibility.studio import studio
 from tests.support.rig import Rig, deposit, grant, hangs, use, withdraw
 from twinstep import Unavailable
@@ -54,9 +56,8 @@ async def deployment():
 
 
 def main():
-    promised = HERE / "interface.txt"
-    lines = interface() | set(promised.read_text().splitlines() if promised.exists() else ())
-    promised.write_text("".join(f"{line}\n" for line in sorted(lines)))
+    add(HERE / "interface.txt", interface())
+    add_this_release()
     folder = HERE / f"format-{FORMAT}"
     if not folder.exists():
         taken = json.dumps(run_in_virtual_time(deployment()), ensure_ascii=False, indent=1)
