@@ -17,12 +17,14 @@ from twinstep.economy.wallet.model import Wallet
 from twinstep.operations.audit import audit
 from twinstep.push.sockets import Sockets
 
-pytestmark = [pytest.mark.virtual_time, pytest.mark.parametrize("version", [1])]
+RELEASED = sorted(folder.name for folder in Path(__file__).parent.glob("format-*"))
+
+pytestmark = [pytest.mark.virtual_time, pytest.mark.parametrize("version", RELEASED)]
 
 
 @asynccontextmanager
 async def restored(version):
-    folder, heard = Path(__file__).with_name(f"format-{version}"), []
+    folder, heard = Path(__file__).with_name(version), []
     taken = json.loads((folder / "deployment.json").read_text())
     rig = Rig(folder / "catalog.yaml", studio(heard))
     rig.heard, rig.taken = heard, taken
