@@ -37,7 +37,7 @@ test-infra: .tools/sam/.installed .tools/cdk/.installed
 	.tools/cdk/bin/pytest -q -n 2 --dist loadfile tests/infra
 
 bench: $(LOCUST)
-	$(BIN)/python -m loadtest $(or $(PARTS),gs2 aws) $(ARGS)
+	$(BIN)/python -m loadtest $(or $(PARTS),real gs2 aws) $(ARGS)
 
 bench-peers: $(PEERS)
 	$(BIN)/mypy --cache-dir .tools/peers/mypy --python-executable .tools/peers/bin/python loadtest/peers/*.py

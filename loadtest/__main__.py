@@ -7,13 +7,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from loadtest.lab import HERE, Failed, Lab
-from loadtest.parts import cost, floor, latency, neighbours, overload, peers, scale, soak
+from loadtest.errors import Failed
+from loadtest.lab import HERE, Lab
+from loadtest.parts import cost, floor, latency, neighbours, overload, peers, real, scale, soak
 from loadtest.publish import draw_chart, publish
 from loadtest.results import Result, markdown, verdict_table
 from twinstep.core.errors import TwinstepError
 
 PARTS: dict[str, Callable[[Lab, float], Result]] = {
+    "real": real.run,
     "gs2": partial(latency.built_in, "gs2"),
     "aws": partial(latency.built_in, "aws"),
     "loopback": partial(latency.built_in, "loopback"),

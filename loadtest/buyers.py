@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import aiohttp
 
-from loadtest.lab import Deployment, Failed, Lab
+from loadtest.errors import Failed
+from loadtest.lab import Deployment, Lab
 from loadtest.plan import Sample
 
 _SETTLE_WITHIN_S = 120

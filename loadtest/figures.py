@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel
@@ -30,14 +30,23 @@ class Ratio(NamedTuple):
 
 def ratio(ours: Sequence[float], theirs: Sequence[float], rank: float = 50) -> Ratio:
     """One percentile over another, with a 95% bootstrap interval."""
+    return _ratio_of(lambda values: percentile(values, rank), ours, theirs)
+
+
+def ratio_of_means(ours: Sequence[float], theirs: Sequence[float]) -> Ratio:
+    return _ratio_of(fmean, ours, theirs)
+
+
+def _ratio_of(
+    figure: Callable[[Sequence[float]], float], ours: Sequence[float], theirs: Sequence[float]
+) -> Ratio:
     random = Random(0)
 
     def again(values: Sequence[float]) -> float:
-        return percentile(random.choices(values, k=len(values)), rank)
+        return figure(random.choices(values, k=len(values)))
 
     tries = [again(ours) / again(theirs) for _ in range(_RESAMPLES)]
-    value = percentile(ours, rank) / percentile(theirs, rank)
-    return Ratio(value, percentile(tries, 2.5), percentile(tries, 97.5))
+    return Ratio(figure(ours) / figure(theirs), percentile(tries, 2.5), percentile(tries, 97.5))
 
 
 class Timings(BaseModel):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -18,8 +19,10 @@ import httpx
 import uvloop
 from pydantic import SecretStr
 
-from loadtest.network import REPORT, Traffic
+from loadtest.errors import Failed
+from loadtest.network import REPORT, Network, Traffic
 from loadtest.plan import Observed, Plan, Target
+from loadtest.profiles import PROFILES
 from twinstep.api.tokens import issue_token
 from twinstep.aws.clients import open_clients
 from twinstep.aws.provision import provision
@@ -27,6 +30,7 @@ from twinstep.aws.sqs import SqsQueues
 from twinstep.core.names import Names, dead_letters
 from twinstep.local.emulator import Emulator, local_environment, pointed_at
 from twinstep.local.processes import LOOPBACK, Child, answers, free_port
+from twinstep.local.proxy import Call, Proxy
 from twinstep.settings import Settings
 
 HERE = Path(__file__).parent
@@ -42,10 +46,6 @@ MODES = {
     FUSED: {"mode": "hedged", "fuse": "true"},
 }
 _DRAIN_WITHIN_S = 180
-
-
-class Failed(Exception):
-    """The run proves nothing: a process failed, or the books are wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +79,7 @@ class Lab:
         self.deployments: list[Deployment] = []
         self._secret = secrets.token_hex(32)
         self._watched = {"emulator": self.emulator.child}
+        self._own_work: dict[str, int] = {}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -108,11 +109,19 @@ class Lab:
         proxy.wait_until(lambda: proxy.output().startswith("http://"))
         self.endpoint = proxy.output().split()[0]
 
+    def record(self, profile: str) -> list[Call]:
+        """The same, in this process, which is idle during a load. The list gains every call."""
+        proxy = self.exits.enter_context(Proxy(self.emulator.url, Network(PROFILES[profile])))
+        self.endpoint, self._own_work = proxy.url, {"proxy": os.getpid()}
+        return proxy.calls
+
     def traffic(self) -> Traffic:
         answer = self.http.post(self.endpoint, headers={"X-Amz-Target": REPORT})
         return Traffic.model_validate_json(answer.content)
 
-    def provision(self, label: str, **settings: object) -> Deployment:
+    def provision(
+        self, label: str, variables: Mapping[str, str] | None = None, /, **settings: object
+    ) -> Deployment:
         """A table and queues of its own, with no process yet."""
         names = Names(f"bench-{len(self.deployments)}")
 
@@ -122,6 +131,7 @@ class Lab:
 
         uvloop.run(create())
         environment = self.environment(**{"name": names.deployment, "catalog": SHOP} | settings)
+        environment |= variables or {}
         self.deployments.append(Deployment(label, names, free_port(), environment))
         return self.deployments[-1]
 
@@ -162,6 +172,7 @@ class Lab:
     def load(self, plan: Plan) -> Observed:
         """Run Locust. Raises Failed unless each player holds exactly what they were told."""
         running = {name: c.pid for name, c in self._watched.items() if c.exit_code is None}
+        running |= self._own_work
         asked, seen = self.scratch / "plan.json", self.scratch / "samples.json"
         asked.write_text(plan.model_copy(update={"watch": running}).model_dump_json())
         seen.unlink(missing_ok=True)

@@ -95,6 +95,7 @@ class Timetable(User):
             ended_at_s=time.monotonic(),
             samples=samples,
             usage=watch.usage,
+            cpu_s=watch.used_s(),
             discrepancies=[line for shop in shops for line in shop.close()],
         )
 

@@ -15,6 +15,19 @@ PRICE = 3000
 _PLAYERS = 24
 
 
+class Habits(BaseModel):
+    """What a target's players did before the load, and what they know of its shop's rules."""
+
+    prizes: list[str] = []
+    owned_share: float = 0
+    """Each player starts with one of so many of the prizes."""
+    earlier_purchases: int = 1
+    """The nth player has made n of them, modulo this."""
+    duplicates: dict[str, tuple[str, int]] = {}
+    """The item and count that each copy of a prize after the first turns into."""
+    with_each_purchase: dict[str, int] = {}
+
+
 class Target(BaseModel):
     name: str
     url: str
@@ -25,6 +38,7 @@ class Target(BaseModel):
     price: int = Field(PRICE, ge=0)
     players: int = Field(_PLAYERS, ge=1)
     player_prefix: str = "player"
+    habits: Habits = Habits()
 
 
 class Stage(BaseModel):
@@ -107,5 +121,7 @@ class Observed(BaseModel):
     """After the last answer and the quiet that follows it."""
     samples: list[Sample]
     usage: Usage
+    cpu_s: dict[str, float] = {}
+    """Of each watched process, until `ended_at_s`, so that the last late copies count."""
     discrepancies: list[str]
     """Where a wallet or an inventory differs from what its player was told."""

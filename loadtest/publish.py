@@ -6,8 +6,9 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from loadtest.errors import Failed
 from loadtest.figures import percentile, ratio
-from loadtest.lab import BASELINE, FUSED, HERE, TOOLS, Failed
+from loadtest.lab import BASELINE, FUSED, HERE, TOOLS
 from loadtest.results import Result, markdown, verdict_table
 
 _BLOCK = re.compile(r"(<!-- bench:([\w-]+) -->\n).*?(<!-- /bench -->)", re.DOTALL)

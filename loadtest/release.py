@@ -4,11 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from loadtest.errors import Failed
+
 RELEASE = "f0407f2"
 _REPOSITORY = Path(__file__).parents[1]
 
 
-class NoHistory(Exception):
+class NoHistory(Failed):
     """This copy of the source has no released commit, as a shallow clone or a tarball has not."""
 
 

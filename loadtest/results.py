@@ -52,6 +52,8 @@ class Result(BaseModel):
     notes: list[str]
     verdicts: list[Verdict] = []
     timings: dict[str, Timings] = {}
+    figures: dict[str, float] = {}
+    """Those that the short page repeats."""
     machine: str = Field(default_factory=_machine)
     date: str = Field(default_factory=lambda: datetime.now(UTC).date().isoformat())
 
@@ -92,6 +94,13 @@ def latency_table(heading: str, timings: Mapping[str, Timings], against: str) ->
         ratios = [ratio(each.all_ms, timings[against].all_ms, rank).value for rank in (50, 99)]
         table.append([*row, spread(each.all_ms), *(f"{value:.2f}" for value in ratios)])
     return table if early else [row[:3] + row[4:] for row in table]
+
+
+def sends_note(arrived: int, given_up: int, purchases: int) -> str:
+    return (
+        f"Of {purchases:,} fused purchases, {arrived:,} got their late copies to SQS. The server "
+        f"gave up waiting for {given_up:,} of those sends, which were carried out and are counted."
+    )
 
 
 def load_note(plan: Plan, observed: Observed) -> str:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import cycle
+from random import Random
 from typing import Any
 from urllib.parse import quote
 
@@ -26,6 +27,7 @@ _TIMEOUT_S = 20
 _SETTLE_WITHIN_S = 120
 _POLL_S = 0.05
 _SET_UP_CONCURRENCY = 12
+_GRANTS_AT_ONCE = 80
 _UNKNOWN = (0, 500, 502, 503, 504)
 
 
@@ -62,7 +64,7 @@ class Shop:
         ids = [f"{target.player_prefix}-{n}" for n in range(min(target.players, purchases))]
         self._players = [_Player(each, _token(each)) for each in ids]
         self._next_player = cycle(self._players)
-        self._funds = target.price * (purchases // len(ids) + 1)
+        self._funds = target.price * (purchases // len(ids) + target.habits.earlier_purchases)
         self._admin = _token("loadtest", os.environ.get("TWINSTEP_ADMIN_SCOPE", "twinstep:admin"))
         # Its own hook, so that Locust's tables hold purchases and not single requests.
         self._http = FastHttpSession(
@@ -80,7 +82,7 @@ class Shop:
 
     def open(self) -> None:
         self._get("/healthz", self._admin)
-        Pool(_SET_UP_CONCURRENCY).map(self._prepare, self._players)
+        Pool(_SET_UP_CONCURRENCY).map(self._prepare, range(len(self._players)))
 
     def buy(self, stage: int, due_at_s: float) -> Sample:
         def since_due_ms(at_s: float | None) -> float | None:
@@ -122,17 +124,27 @@ class Shop:
     def _order(self) -> Json:
         return {"product": self._target.product}
 
-    def _prepare(self, player: _Player) -> None:
+    def _prepare(self, number: int) -> None:
+        player, habits = self._players[number], self._target.habits
         if self._funds:
             step = {"action": "wallet.deposit", "currency": self._target.currency}
-            body = {"player": player.id, "acquire": [step | {"amount": self._funds}]}
-            answer = self._settle("/v1/admin/transactions", self._admin, body, str(uuid.uuid4()))
-            if answer.get("status") != "completed":
-                raise RuntimeError(f"cannot fund {player.id}: {answer}")
+            self._give(player, [step | {"amount": self._funds}])
+        owned = Random(number).sample(habits.prizes, round(len(habits.prizes) * habits.owned_share))
+        grants = [{"action": "inventory.grant", "item": item} for item in owned]
+        for start in range(0, len(grants), _GRANTS_AT_ONCE):
+            self._give(player, grants[start : start + _GRANTS_AT_ONCE])
         player.expected = self._holdings(player)
+        for _ in range(number % habits.earlier_purchases):
+            self._resolve((player, str(uuid.uuid4())))
         if self._target.events_url:
             url = f"{self._target.events_url}?token={player.token}"
             self._listening.spawn(self._listen, websocket.create_connection(url, _TIMEOUT_S))
+
+    def _give(self, player: _Player, steps: list[Json]) -> None:
+        body = {"player": player.id, "acquire": steps}
+        answer = self._settle("/v1/admin/transactions", self._admin, body, str(uuid.uuid4()))
+        if answer.get("status") != "completed":
+            raise RuntimeError(f"cannot set up {player.id}: {answer}")
 
     def _listen(self, socket: websocket.WebSocket) -> None:
         socket.settimeout(None)
@@ -175,9 +187,17 @@ class Shop:
         raise RuntimeError(f"{path} gave no final answer in {_SETTLE_WITHIN_S} s")
 
     def _account(self, player: _Player, prizes: list[Json]) -> None:
+        habits = self._target.habits
         player.expected[self._target.currency] -= self._target.price
+        player.expected.update(habits.with_each_purchase)
         for prize in prizes:
-            player.expected[prize["item"]] += prize["count"]
+            item, count = prize["item"], prize["count"]
+            if item in habits.duplicates:
+                into, each = habits.duplicates[item]
+                player.expected[into] += each * (player.expected[item] + count - 1)
+                player.expected[item] = 1
+            else:
+                player.expected[item] += count
 
     def _holdings(self, player: _Player) -> Counter[str]:
         balances = self._get("/v1/me/wallet", player.token)["balances"]

@@ -16,9 +16,12 @@ class Watch:
     """Set when the block ends."""
 
     def __init__(self, pids: Mapping[str, int]) -> None:
-        parents = {name: psutil.Process(pid) for name, pid in pids.items()}
-        self._families = {name: [p, *p.children(recursive=True)] for name, p in parents.items()}
-        self._families["Locust"] = [psutil.Process()]
+        """A process counts once, so a parent must come after those of its children with names."""
+        self._families = {"Locust": [psutil.Process()]}
+        for name, pid in pids.items():
+            parent, taken = psutil.Process(pid), [p for f in self._families.values() for p in f]
+            family = [parent, *parent.children(recursive=True)]
+            self._families[name] = [process for process in family if process not in taken]
         self._memory_mb: dict[str, list[float]] = {name: [] for name in self._families}
 
     def __enter__(self) -> Self:
@@ -29,12 +32,16 @@ class Watch:
 
     def __exit__(self, *_: object) -> None:
         self._sampling.kill()
-        took_s, before = time.monotonic() - self._began_at_s, self._cpu_before_s
+        took_s = time.monotonic() - self._began_at_s
         self.usage = Usage(
             machine_busy=psutil.cpu_percent() / 100,
-            cores={name: (s - before[name]) / took_s for name, s in self._cpu_s().items()},
+            cores={name: used_s / took_s for name, used_s in self.used_s().items()},
             memory_mb=self._memory_mb,
         )
+
+    def used_s(self) -> dict[str, float]:
+        """The CPU time since the block began."""
+        return {name: s - self._cpu_before_s[name] for name, s in self._cpu_s().items()}
 
     def _cpu_s(self) -> dict[str, float]:
         used_s = dict.fromkeys(self._families, 0.0)

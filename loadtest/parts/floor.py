@@ -10,8 +10,9 @@ import uvloop
 from aiobotocore.config import AioConfig
 from aiobotocore.session import get_session
 
+from loadtest.errors import Failed
 from loadtest.figures import Timings, measured, ratio
-from loadtest.lab import FUSED, TWINSTEP, Deployment, Failed, Lab
+from loadtest.lab import FUSED, TWINSTEP, Deployment, Lab
 from loadtest.plan import PRICE, Plan
 from loadtest.results import Result, Verdict, latency_table, load_note
 from twinstep.core.codec import JsonObject

@@ -2,8 +2,9 @@
 
 import json
 
+from loadtest.errors import Failed
 from loadtest.figures import by_target, measured, ratio
-from loadtest.lab import BASELINE, FUSED, HEDGED, MODES, Failed, Lab
+from loadtest.lab import BASELINE, FUSED, HEDGED, MODES, Lab
 from loadtest.network import Traffic, is_push
 from loadtest.plan import Observed, Plan
 from loadtest.profiles import PROFILES

@@ -18,8 +18,9 @@ from aiohttp import web
 from ruamel.yaml import YAML
 
 from loadtest.buyers import Buyers, Order, connect, offer
+from loadtest.errors import Failed
 from loadtest.figures import Timings, ratio
-from loadtest.lab import FUSED, SHOP, Deployment, Failed, Lab
+from loadtest.lab import FUSED, SHOP, Deployment, Lab
 from loadtest.plan import PRICE
 from loadtest.results import Result, Table, Verdict, errors, spread
 from twinstep.local.processes import LOOPBACK, answers, free_port

@@ -10,8 +10,9 @@ from statistics import median
 
 import httpx
 
+from loadtest.errors import Failed
 from loadtest.figures import by_target, ratio
-from loadtest.lab import FUSED, HEDGED, Deployment, Failed, Lab
+from loadtest.lab import FUSED, HEDGED, Deployment, Lab
 from loadtest.peers.backends import Backends, Peer
 from loadtest.plan import PRICE, Plan, Target
 from loadtest.results import Result, Table, Verdict, latency_table, load_note

@@ -8,7 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from loadtest.lab import TOOLS, Failed, Lab
+from loadtest.errors import Failed
+from loadtest.lab import TOOLS, Lab
 from twinstep.local.processes import LOOPBACK, Child, answers, free_port
 
 _BIN = TOOLS / "servers/bin"

@@ -3,8 +3,9 @@ from collections import Counter
 
 import pytest
 
+from loadtest.errors import Failed
 from loadtest.figures import Timings, completions_per_s, growth, percentile, ratio
-from loadtest.lab import SHOP, Failed
+from loadtest.lab import SHOP
 from loadtest.plan import Observed, Plan, Sample, Stage, Target, Usage
 from loadtest.profiles import PROFILES
 from loadtest.publish import fill

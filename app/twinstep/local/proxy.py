@@ -49,6 +49,8 @@ class Call:
     started_s: float
     ended_s: float | None = None
     reply: Reply | None = None
+    given_up: bool = False
+    """Whether the caller hung up first. The hook still ran to its end, as AWS would have."""
 
     @cached_property
     def body(self) -> Any:
@@ -157,5 +159,5 @@ class Proxy:
         try:
             call.reply = await self.hook(call, forward)
         finally:
-            call.ended_s = time.monotonic()
+            call.ended_s, call.given_up = time.monotonic(), request.transport is None
         return call.reply
