@@ -25,6 +25,7 @@ from twinstep.engine.admission import Admission
 from twinstep.engine.bulkhead import Bulkhead
 from twinstep.engine.environment import Environment
 from twinstep.engine.executor import Executor
+from twinstep.engine.queue_baseline import ExecutorWithBaseline
 from twinstep.engine.signals import Observer
 from twinstep.jobs.app import App, load_app
 from twinstep.jobs.runtime import JobRuntime
@@ -156,13 +157,14 @@ async def assemble(
             observers,
             clock,
             adapters.random,
+            [key for keys in app.subscriptions.values() for key in keys],
         )
         admission = Admission(
             max_in_flight=settings.max_in_flight,
             rate_per_s=settings.rate_per_s,
             burst=settings.rate_burst,
         )
-        executor = Executor(environment, admission)
+        executor = ExecutorWithBaseline(environment, admission)
         yield Runtime(
             settings=settings,
             app=app,

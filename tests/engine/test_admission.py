@@ -60,3 +60,29 @@ async def test_a_burst_enqueues_only_as_fast_as_it_finishes():
 
         assert rig.calls.count("send") == INLINE_RUNS_AT_ONCE
         assert set(await burst) == {"taken"}
+
+
+async def test_a_queue_that_will_not_empty_sheds_newcomers_and_keeps_the_rest_quick():
+    async def slow(proceed):
+        await asyncio.sleep(0.32)
+        await proceed()
+
+    async def buy_at(at_s):
+        await asyncio.sleep(at_s)
+        [code] = await codes([rig.buy(f"p{at_s}", "pull_1")])
+        return code, now() - began - at_s
+
+    now = asyncio.get_running_loop().time
+    async with Rig() as rig:
+        rig.spoil("commit", *[slow] * 2000)
+        began = now()
+
+        # It can finish 100 a second, and is offered 200.
+        answers = await asyncio.gather(*(buy_at(n / 200) for n in range(1200)))
+
+        taken = [virtual_s for code, virtual_s in answers[800:] if code == "taken"]
+        assert 190 <= len(taken) <= 210
+        assert max(taken) < 0.5
+        assert rig.calls.count("send") == sum(code == "taken" for code, _ in answers)
+        await asyncio.sleep(1)
+        assert set(await codes(rig.buy(f"q{n}", "pull_1") for n in range(100))) == {"taken"}

@@ -5,7 +5,19 @@ import itertools
 
 import pytest
 
-from tests.support.rig import PLAYER, Rig, fails, hangs, lands_then, stop_after, won
+from tests.support.rig import (
+    PLAYER,
+    REMOTE,
+    Rig,
+    fails,
+    grant,
+    hangs,
+    lands_then,
+    stop_after,
+    withdraw,
+    won,
+)
+from twinstep import App
 from twinstep.core.errors import Conflict, Unavailable
 from twinstep.core.transaction import STEP_MESSAGES
 from twinstep.engine.accept import Request
@@ -42,16 +54,56 @@ async def test_the_late_copy_is_a_second_late():
         assert await rig.steps.receive(limit=10, wait_s=0, visibility_s=30)
 
 
-async def test_nothing_is_written_until_the_queue_has_the_hedge():
-    async with Rig() as rig:
+def subscribed_to(*routing_keys):
+    app = App()
+
+    @app.subscriber("listener", *routing_keys)
+    async def listen(event, context):
+        pass
+
+    return app
+
+
+@pytest.mark.parametrize(
+    ("options", "acquire"),
+    [
+        ({"fuse": False}, [grant()]),
+        ({}, [REMOTE]),
+        ({}, [{"action": "limit.count", "counter": f"c{n}", "max": 1} for n in range(98)]),
+        ({"app": "transaction.*"}, [grant()]),
+    ],
+    ids=["stepwise", "remote", "split", "subscribed"],
+)
+async def test_with_work_left_nothing_is_written_until_the_queue_has_the_hedge(options, acquire):
+    if "app" in options:
+        options = {"app": subscribed_to(options["app"])}
+    counts = [step for step in acquire if step["action"] == "limit.count"]
+    async with Rig(**options) as rig:
         await rig.fund(3000)
         rig.spoil("send", *[fails(DOWN)] * 10)
 
         with pytest.raises(Unavailable):
-            await rig.buy(PLAYER, "pull_10")
+            await rig.run(
+                PLAYER, consume=[withdraw(1), *counts], acquire=[grant()] if counts else acquire
+            )
 
         assert "commit" not in rig.calls
-        assert rig.gems() == 3000
+        assert (rig.gems(), rig.guild.calls) == (3000, [])
+
+
+@pytest.mark.parametrize("fault", [fails(DOWN), hangs], ids=["fails", "hangs"])
+async def test_a_purchase_of_one_commit_does_not_wait_for_the_queue(fault):
+    async with Rig(app=subscribed_to("quest.*")) as rig:
+        await rig.fund(3000)
+        rig.spoil("send", fault, fault)
+        tasks = asyncio.all_tasks()
+
+        bought, refused = await rig.buy_with("k"), await rig.buy_with("broke")
+
+        assert (bought.status, refused.status) == ("completed", "refused")
+        assert rig.calls == ["send", "read", "commit"] * 2
+        assert (rig.gems(), rig.items()) == (0, won(bought))
+        assert asyncio.all_tasks() == tasks
 
 
 async def test_a_finished_purchase_is_replayed_with_the_queue_down():
@@ -144,7 +196,7 @@ async def test_past_the_deadline_a_stored_purchase_is_pending_and_then_delivered
 
 @pytest.mark.parametrize("call", ["read", "send", "commit"])
 async def test_past_the_deadline_an_unstored_purchase_is_unknown_and_safe_to_retry(call):
-    async with Rig() as rig:
+    async with Rig(fuse=call != "send") as rig:
         await rig.fund(6000)
         rig.spoil(call, hangs)
 

@@ -6,7 +6,7 @@ It runs none of the product's steps and never reads the ledger.
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC
+from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC, raffle_prize
 from twinstep.core.rows import player_of
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
@@ -63,7 +63,9 @@ class Books:
         for step in self._written_steps(order, record, edition):
             self._post_step(step, record, drawn)
             self._guild_calls[record.id] += "url" in edition["actions"].get(step["action"], ())
-        tables = [edition["lotteries"][lottery]["tiers"] for lottery in drawn]
+        raffle = {"tiers": [{"prizes": [{"item": raffle_prize(record.operation("2"))}]}]}
+        lotteries = {**edition["lotteries"], "raffle": raffle}
+        tables = [lotteries[lottery]["tiers"] for lottery in drawn]
         self._require(len(tables) == len(record.prizes), "each pull gives a prize", record.id)
         for prize, tiers in zip(record.prizes, tables, strict=False):
             listed = any(prize["item"] == each["item"] for t in tiers for each in t["prizes"])
@@ -138,6 +140,9 @@ class Books:
                 self._count((player, f"limit {step['counter']}{period}"), step["max"])
             case "store.redeem":
                 self._count((None, step["order"]), 1)
+            case "guild.raffle":
+                drawn.append("raffle")
+                self._guild_calls[record.id] += 1  # The notice that it adds.
             case "guild.contribute" | "guild.notify":
                 self._guild_calls[record.id] += 1
 

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import cache
 from random import Random
 
-from tests.simulation.guild import APP, CALLER, Guild
+from tests.simulation.guild import APPS, CALLER, Guild
 from tests.simulation.network import FaultyQueues, FaultyStore, FaultyTopic, Link
 from tests.simulation.shop import CATALOGS, MIDNIGHT_US
 from twinstep.core.clock import US_PER_S
@@ -52,6 +52,7 @@ class Cluster:
         # Daily limits reset a second into every schedule.
         self.clock = LoopClock(MIDNIGHT_US - US_PER_S)
         self._modes = random.choice([["hedged"]] * 4 + [["queue"], ["hedged", "queue"]])
+        self.subscription = random.choice(("*", "*", "lottery.drawn", None))
         self._fuses = random.choice(([True], [False], [True, False]))
         self._deploy_at_s = random.choice((random.uniform(0, 2), float("inf")))
         self._servers = [None] * random.randint(1, 3)
@@ -95,7 +96,7 @@ class Cluster:
         )
         catalog = None if edition is None else CATALOGS[edition]
         process.runtime = await self._runtimes.enter_async_context(
-            assemble(settings, APP, catalog, adapters)
+            assemble(settings, APPS[self.subscription], catalog, adapters)
         )
         link.booted = True
         self._processes.append(process)

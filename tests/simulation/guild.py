@@ -2,9 +2,13 @@
 
 from contextvars import ContextVar
 
-from twinstep import App, Applied, Refused, RemoteStep
+import orjson
 
-APP = App()
+from tests.simulation.shop import NOTIFY, grant, raffle_prize
+from twinstep import App, Applied, Refused, RemoteStep
+from twinstep.core.answers import Answered
+
+_SPOILT = (b"<html>", b'{"aquire": []}', b'{"acquire": [{"action": "inventory.grant"}]}')
 CALLER = ContextVar("CALLER")
 """The process that the running task belongs to."""
 
@@ -23,6 +27,17 @@ class Guild:
             if not refuses:
                 self.standing.add(key)
         return self._answers[key]
+
+    async def raffle(self, key):
+        """It returns its prize, and the steps that deliver it. At times the body is spoilt."""
+        if await self.contribute(key) != Applied():
+            return self._answers[key]
+        if self._weather.stormy and self._weather.chance(0.2):
+            return Answered(body=self._weather.random.choice(_SPOILT))
+        prize = {"item": raffle_prize(key), "count": 1, "tier": "any"}
+        acquire = [NOTIFY, grant(prize["item"])]
+        answer = {"result": {"prizes": [prize]}, "event": "lottery.drawn", "acquire": acquire}
+        return Answered(body=orjson.dumps(answer))
 
     async def withdraw(self, key):
         self._weather.require(self._answers.get(key) == Applied(), "only applies are undone", key)
@@ -43,10 +58,10 @@ async def _ask(operation, call):
 
 async def serve(service, request):
     """The catalogue's actions. The guild is behind every URL, and shares its keys between them."""
-    return Applied() if service.echo else await _ask(Guild.contribute, request)
+    operation = Guild.raffle if service.results else Guild.contribute
+    return Applied() if service.echo else await _ask(operation, request)
 
 
-@APP.step
 class Contribute(RemoteStep):
     action = "guild.contribute"
 
@@ -57,7 +72,6 @@ class Contribute(RemoteStep):
         await _ask(Guild.withdraw, call)
 
 
-@APP.step
 class Notify(RemoteStep):
     action = "guild.notify"
     phases = ("acquire",)
@@ -66,6 +80,19 @@ class Notify(RemoteStep):
         return await _ask(Guild.notify, call)
 
 
-@APP.subscriber("analytics", "*")
-async def _subscribe(event, context):
-    """Events are published only if something subscribes. The oracle hears them at the topic."""
+def _app(*routing_keys):
+    app = App()
+    app.step(Contribute)
+    app.step(Notify)
+    if routing_keys:
+
+        @app.subscriber("analytics", *routing_keys)
+        async def subscribe(event, context):
+            """The oracle hears the events at the topic."""
+
+    return app
+
+
+APPS = {"*": _app("*"), "lottery.drawn": _app("lottery.drawn"), None: _app()}
+"""By the events that their one subscriber wants."""
+APP = APPS[None]

@@ -137,7 +137,7 @@ class People:
         random = self._random
         if wish in EDITIONS[0]["products"]:
             # A second of these could be refused for good, once the first had been delivered.
-            single = wish in ("box_reset", "donation", *EDITIONS[0]["actions"])
+            single = wish in ("box_reset", "donation", "levy", "raffle", *EDITIONS[0]["actions"])
             return purchase(player, key, wish, 1 if single else random.choice((1, 1, 1, 2)))
         if wish == "claim":
             rows = self._cluster.table.rows

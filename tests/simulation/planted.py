@@ -5,9 +5,11 @@ from unittest.mock import ANY, patch
 
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
-from twinstep.engine import run
-from twinstep.engine.executor import Executor
-from twinstep.engine.run import Run
+from twinstep.engine import calls, executor
+from twinstep.engine.draft import Draft
+from twinstep.engine.environment import Environment
+from twinstep.engine.executor import Executor, Run
+from twinstep.engine.moves import CallMove, CommitMove
 from twinstep.shop import versions
 from twinstep.worker.consumer import Consumer
 
@@ -15,24 +17,24 @@ from twinstep.worker.consumer import Consumer
 def refusal_not_stored():
     commit = Run._commit
 
-    async def answer_without_storing(self, after, writes):
+    async def answer_without_storing(self, move):
+        after = move.after
         if self._by == "inline" and after.status == "refused" and len(after.commits) == 1:
+            await self._hedge.accepted()
             self.transaction = after
         else:
-            await commit(self, after, writes)
+            await commit(self, move)
 
     return patch.object(Run, "_commit", answer_without_storing)
 
 
 def late_copy_only_noops():
-    run_message = Executor._run_message
+    run_late = Executor._run_late
 
     async def take_any_record_for_done(self, latest):
-        if latest.started and latest.mode == "hedged":
-            return Run(self._environment, latest, "late")
-        return await run_message(self, latest)
+        return latest if latest.started else await run_late(self, latest)
 
-    return patch.object(Executor, "_run_message", take_any_record_for_done)
+    return patch.object(Executor, "_run_late", take_any_record_for_done)
 
 
 def delete_before_commit():
@@ -50,36 +52,36 @@ def draw_rolled_again():
 
     def forget_the_dice(self, row):
         if self._attempted:
-            self._dice.clear()
+            self.known.dice.clear()
         adopt(self, row)
 
     return patch.object(Run, "_adopt", forget_the_dice)
 
 
 def refund_on_timeout():
-    ask = run._ask
+    ask = calls._ask_once
 
-    async def take_silence_for_no(step, call, record):
+    async def take_silence_for_no(move, call):
         try:
-            return await ask(step, call, record)
+            return await ask(move, call)
         except Exception:
-            if record.status == "applied":
+            if move.record.status == "applied":
                 raise
             # A code that the service does use, so that only the books can give it away.
             return Refused("guild_full")
 
-    return patch.object(run, "_ask", take_silence_for_no)
+    return patch.object(calls, "_ask_once", take_silence_for_no)
 
 
 def missing_version_condition():
     commit = Run._commit
 
-    async def overwrite_the_wallet(self, after, writes):
+    async def overwrite_the_wallet(self, move):
         blind = [
             replace(w, expected=ANY) if isinstance(w, Put) and w.key.name == "wallet#gem" else w
-            for w in writes
+            for w in move.writes
         ]
-        await commit(self, after, blind)
+        await commit(self, replace(move, writes=blind))
 
     return patch.object(Run, "_commit", overwrite_the_wallet)
 
@@ -89,7 +91,43 @@ def own_echo_stands_in():
 
 
 def rejection_not_stored():
-    return patch.object(Executor, "_find_or_fence", lambda self, r, _: self.find(r.transaction_id))
+    def only_look(environment, request, rejection):
+        return Executor(environment).find(request.transaction_id)
+
+    return patch.object(executor, "find_or_fence", only_look)
+
+
+def subscriber_not_awaited():
+    return patch.object(Environment, "is_awaited", lambda self, transaction: False)
+
+
+def call_before_its_commit():
+    next_move = Draft.next_move
+
+    def call_at_once(self):
+        move = next_move(self)
+        if isinstance(move, CommitMove) and not (self._before.started or self._moved):
+            record = move.after.current
+            if record and move.after.started:
+                return CallMove(record, self._step(record), None, news=False)
+        return move
+
+    return patch.object(Draft, "next_move", call_at_once)
+
+
+def refund_skips_uncommitted_consume():
+    mark_refused = Draft._mark_refused
+
+    def refuse_from_the_checkpoint(self, record, refusal):
+        self._steps, self._applied = list(self._before.steps), []
+        mark_refused(self, record, refusal)
+
+    return patch.object(Draft, "_mark_refused", refuse_from_the_checkpoint)
+
+
+def refund_after_uncommitted_acquire():
+    committed_only = property(lambda self: not self._before.delivering)
+    return patch.object(Draft, "_refundable", committed_only)
 
 
 PLANTED = {
@@ -103,5 +141,9 @@ PLANTED = {
         missing_version_condition,
         own_echo_stands_in,
         rejection_not_stored,
+        subscriber_not_awaited,
+        call_before_its_commit,
+        refund_skips_uncommitted_consume,
+        refund_after_uncommitted_acquire,
     )
 }

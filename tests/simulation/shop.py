@@ -44,6 +44,11 @@ def limit(counter, most, reset="never"):
     return {"action": "limit.count", "counter": counter, "max": most, "reset": reset}
 
 
+def raffle_prize(operation):
+    """The same for each key, as a service owes."""
+    return ("sword", "ticket")[int(operation.split("-")[1], 16) % 2]
+
+
 def _offer(consume, acquire, **more):
     return {"consume": consume, "acquire": acquire, **more}
 
@@ -74,7 +79,7 @@ def _edition(price, seasonal, actions, products):
             },
             "box": {"box": {"reset": "empty"}, "tiers": [{"name": "any", "prizes": boxed}]},
         },
-        "actions": actions,
+        "actions": {**actions, "guild.raffle": {"url": "http://old/", "results": True}},
         "products": {
             "free_pull": _offer([], [draw("plain")]),
             "pull": _offer([withdraw(price)], [draw("plain", 2)]),
@@ -89,6 +94,8 @@ def _edition(price, seasonal, actions, products):
             "tribute": _offer([withdraw(price), CONTRIBUTE, use("ticket")], [draw("plain")]),
             "donation": _offer([withdraw(price)], [CONTRIBUTE, grant("relic")]),
             "herald": _offer([withdraw(price)], [draw("plain"), NOTIFY, grant("sword")]),
+            "levy": _offer([CONTRIBUTE, CONTRIBUTE], [CONTRIBUTE, NOTIFY]),
+            "raffle": _offer([withdraw(price), CONTRIBUTE], [{"action": "guild.raffle"}]),
             "closed": _offer([withdraw(price)], [grant("sword")], ends_at="2020-01-01T00:00:00Z"),
             **{name: _offer([withdraw(price)], [{"action": name}]) for name in actions},
             **products,

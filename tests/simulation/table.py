@@ -63,7 +63,7 @@ class WatchedTable(MemoryStore):
             require(len(steps) == len(set(steps)), f"no step is {moves} twice", after.id)
         for step in after.steps:
             if step.id in commit.applied and "prizes" in step.result:
-                self.pulls[after.player, step.result["lottery"]] += step.result["prizes"]
+                self.pulls[after.player, step.result.get("lottery")] += step.result["prizes"]
         if after.refusal and not (before and before.refusal):
             self._check_refusal(after)
         if not after.final:

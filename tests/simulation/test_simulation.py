@@ -34,6 +34,10 @@ BROKEN_PROMISE = {
     "missing_version_condition": "currency and items are conserved",
     "own_echo_stands_in": "the remote service did what was paid for",
     "rejection_not_stored": "a rejection starts nothing",
+    "subscriber_not_awaited": "the end is published",
+    "call_before_its_commit": "the remote service did what was paid for",
+    "refund_skips_uncommitted_consume": "the remote service did what was paid for",
+    "refund_after_uncommitted_acquire": "the remote service did what was paid for",
 }
 
 

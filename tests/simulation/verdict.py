@@ -38,7 +38,8 @@ def judge(cluster, people, opening_rows, editions):
         # The baseline stores first, so it promises nothing until it has answered.
         promised = told or record.mode == "hedged" or record.started
         require(record.final or not promised, "everything becomes final", record.id)
-        _check_events(require, record, events_of[record.id], promised)
+        wanted = cluster.subscription == "*" or (cluster.subscription and record.prizes)
+        _check_events(require, record, events_of[record.id], promised and wanted)
         edition = editions[record.catalog]
         require(any(edition in o.editions for o in orders), "the plan is pinned", record.id)
         if record.status == "completed" and orders:

@@ -34,7 +34,7 @@ REMOTE = {"action": "guild.join"}
 
 
 class Guild:
-    """Another service. It gives its `answers` in order, raising any that is an error."""
+    """Another service. It gives its `answers` in order, raising an error and awaiting an Event."""
 
     def __init__(self):
         self.answers, self.calls, self.members = [], [], set()
@@ -48,9 +48,11 @@ class Guild:
             async def apply(self, call):
                 guild.calls.append(("apply", call.key))
                 answer = guild.answers.pop(0) if guild.answers else Applied()
+                if isinstance(answer, asyncio.Event):
+                    answer = await answer.wait() and Applied()
                 if not isinstance(answer, Refused):
                     guild.members.add(call.key)
-                if isinstance(answer, Exception):
+                if isinstance(answer, BaseException):
                     raise answer
                 return answer
 

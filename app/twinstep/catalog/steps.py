@@ -26,8 +26,16 @@ def step_kinds(
     custom_steps: Sequence[type[Step]], services: Mapping[str, Service], caller: ServiceCaller
 ) -> Kinds:
     """The steps that a product or an admin may name."""
-    served = [service_step(name, service, caller) for name, service in services.items()]
-    return {kind.action: kind for kind in (*custom_steps, *served, *BUILT_IN_STEPS)}
+
+    def build(written: JsonObject) -> Step:
+        action = written.get("action")
+        if not isinstance(action, str) or action not in kinds:
+            raise ValueError(unknown("action", str(action), kinds))
+        return kinds[action].model_validate(arguments_of(written))
+
+    served = [service_step(name, service, caller, build) for name, service in services.items()]
+    kinds = {kind.action: kind for kind in (*custom_steps, *served, *BUILT_IN_STEPS)}
+    return kinds
 
 
 def arguments_of(written: JsonObject) -> JsonObject:

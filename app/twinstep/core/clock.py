@@ -1,8 +1,12 @@
 """Wall-clock time, which is stored as whole microseconds since the epoch."""
 
+import asyncio
 import time
+from collections.abc import Awaitable
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
+T = TypeVar("T")
 US_PER_S = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -18,3 +22,10 @@ def to_datetime(at_us: int) -> datetime:
 
 def to_us(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+async def timed(work: Awaitable[T]) -> tuple[T, float]:
+    """Its result, and the seconds that it took."""
+    loop = asyncio.get_running_loop()
+    began = loop.time()
+    return await work, loop.time() - began

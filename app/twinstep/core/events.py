@@ -1,5 +1,6 @@
 """Facts that have committed, as subscribers and players hear of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from twinstep.core.codec import Codec, JsonObject
@@ -17,3 +18,11 @@ class Event:
 
 
 EVENTS = Codec(Event, extra="ignore")
+
+
+def matches(routing_keys: Iterable[str], event_type: str) -> bool:
+    """A routing key is an exact event type, or the start of one followed by `*`."""
+    return any(
+        event_type.startswith(key[:-1]) if key.endswith("*") else event_type == key
+        for key in routing_keys
+    )

@@ -10,3 +10,10 @@ MAX_QUANTITY = 10_000
 MAX_AMOUNT = 10**12
 # The largest integer that a JavaScript client reads exactly.
 MAX_BALANCE = 2**53 - 1
+
+
+def is_deeper(data: object, levels: int) -> bool:
+    if not isinstance(data, dict | list):
+        return False
+    children = data.values() if isinstance(data, dict) else data
+    return levels == 0 or any(is_deeper(child, levels - 1) for child in children)

@@ -1,12 +1,14 @@
 """Steps that the catalogue hands to another service or program."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, model_validator
 
+from twinstep.core.answers import MAX_RESULT_BYTES, Answer, Answered, first_fault
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Unavailable
-from twinstep.core.steps import Call, Outcome, Refused, RemoteStep
+from twinstep.core.steps import Applied, Call, Outcome, Refused, RemoteStep, Step
 
 Command = Annotated[tuple[str, ...], Field(min_length=1)]
 
@@ -21,6 +23,8 @@ class Service(BaseModel):
     stdio: Command | None = None
     echo: bool = False
     timeout_s: float = Field(default=5, gt=0, le=25)
+    results: bool = False
+    """Whether its answer to a step's apply holds a result, an event and steps to acquire."""
 
     @model_validator(mode="after")
     def _names_one_place(self) -> Self:
@@ -42,8 +46,13 @@ class ServiceCaller(Protocol):
         """Raises Unavailable for any answer other than applied or refused."""
 
 
-def service_step(name: str, service: Service, caller: ServiceCaller) -> type[RemoteStep]:
-    """Declare the step for one of the catalogue's `actions`. It takes any arguments."""
+def service_step(
+    name: str, service: Service, caller: ServiceCaller, build: Callable[[JsonObject], Step]
+) -> type[RemoteStep]:
+    """Declare the step for one of the catalogue's `actions`. It takes any arguments.
+
+    `build` makes a step from one that the service wrote, or raises ValueError.
+    """
 
     async def ask(op: Literal["apply", "undo"], step: RemoteStep, call: Call) -> Outcome:
         request = ServiceRequest(
@@ -54,10 +63,20 @@ def service_step(name: str, service: Service, caller: ServiceCaller) -> type[Rem
     class ServiceStep(RemoteStep):
         model_config = ConfigDict(extra="allow")
         action = name
-        max_result_bytes = 0
+        max_result_bytes = MAX_RESULT_BYTES if service.results else 0
 
         async def apply(self, call: Call) -> Outcome:
-            return await ask("apply", self, call)
+            outcome = await ask("apply", self, call)
+            if not isinstance(outcome, Answered):
+                return outcome
+            try:
+                answer = Answer.read(outcome.body)
+                acquire = [build(written) for written in answer.acquire or ()]
+            except ValueError as error:
+                # It has applied, so this is no refusal. The service may yet correct its answer.
+                fault = first_fault(error)[:300]
+                raise Unavailable(f"{name} gave an answer that cannot be used: {fault}") from error
+            return Applied(answer.result or {}, answer.event, acquire=acquire)
 
         async def undo(self, call: Call, result: JsonObject) -> None:
             outcome = await ask("undo", self, call)

@@ -1,6 +1,7 @@
 """A transaction as it is stored: its plan, its progress and its idempotency record in one row."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from twinstep.core.clock import US_PER_S
@@ -31,6 +32,17 @@ class StepRecord:
     event: str | None = None
 
 
+def is_delivering(steps: Sequence[StepRecord]) -> bool:
+    return any(step.phase == "acquire" and step.status == "applied" for step in steps)
+
+
+def current_step(steps: Sequence[StepRecord], refusal: Refused | None) -> StepRecord | None:
+    """The step to apply next or, after a refusal, the one to undo next."""
+    if refusal:
+        return next((step for step in reversed(steps) if step.status == "applied"), None)
+    return next((step for step in steps if step.status == "pending"), None)
+
+
 @dataclass(frozen=True, slots=True)
 class Commit:
     at_us: int
@@ -49,7 +61,7 @@ class Transaction:
     catalog: str
     accepted_at_us: int
     outbox: str
-    """The message that publishes its events. That one is known to exist, and is deleted last."""
+    """The id of the late copy that publishes its events. Only one does, so few are repeated."""
     steps: tuple[StepRecord, ...]
     product: str | None = None
     mode: Mode = "hedged"
@@ -77,14 +89,11 @@ class Transaction:
     @property
     def delivering(self) -> bool:
         """Whether the player has been given something, after which there is no way back."""
-        return any(step.phase == "acquire" and step.status == "applied" for step in self.steps)
+        return is_delivering(self.steps)
 
     @property
     def current(self) -> StepRecord | None:
-        """The step to apply next or, after a refusal, the one to undo next."""
-        if self.refusal:
-            return next((step for step in self.steps[::-1] if step.status == "applied"), None)
-        return next((step for step in self.steps if step.status == "pending"), None)
+        return current_step(self.steps, self.refusal)
 
     @property
     def prizes(self) -> list[JsonObject]:
@@ -127,6 +136,11 @@ class StepMessage:
     id: str
     step: str
     transaction: Transaction
+
+    @property
+    def unstored(self) -> Transaction:
+        """If this copy is the first to store it, this is the one message known to exist."""
+        return replace(self.transaction, outbox=self.id)
 
     @property
     def stored_format(self) -> int:

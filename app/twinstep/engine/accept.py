@@ -9,11 +9,9 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.plan import Plan
 from twinstep.core.ports import MAX_BATCH_MESSAGES
-from twinstep.core.steps import Refused
-from twinstep.core.transaction import STEP_MESSAGES, Commit, Mode, StepMessage, Transaction
+from twinstep.core.transaction import STEP_MESSAGES, Mode, StepMessage, Transaction
 from twinstep.engine.draft import step_record
 
-HEDGE_DELAY_S = 1
 # Ten of these fit one SQS batch, and leave the row room for results.
 _MAX_PLAN_BYTES = 100_000
 
@@ -42,6 +40,8 @@ class Options:
     fuse: bool = True
     deadline_s: float = 8
     respond_async: bool = False
+    hedge_first: bool = False
+    """Makes a purchase of one commit wait for its messages too, to show a rescue."""
 
 
 def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Transaction:
@@ -66,22 +66,6 @@ def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Trans
         mode=options.mode,
         fuse=options.fuse,
         refusal=plan.refusal,
-    )
-
-
-def fence(request: Request, rejection: Rejected, now_us: int, version: int) -> Transaction:
-    """To any release it is a refused transaction, which no late copy runs."""
-    return Transaction(
-        id=request.transaction_id,
-        player=request.player,
-        fingerprint=request.fingerprint,
-        catalog="",
-        accepted_at_us=now_us,
-        outbox="",
-        steps=(),
-        status="refused",
-        refusal=Refused(rejection.code),
-        commits=(Commit(version, "inline"),),
     )
 
 

@@ -3,18 +3,55 @@
 import asyncio
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from twinstep.core.errors import Rejected
+from twinstep.engine.bulkhead import Busy
 
 _MAX_PLAYERS_REMEMBERED = 50_000
+_BURST_S = 1
+_BRIEF_WAIT_S = 0.1
 
 
 class Overloaded(Rejected):
     def __init__(self, code: str, detail: str, retry_after_s: int = 1) -> None:
         super().__init__(code, detail)
         self.retry_after_s = retry_after_s
+
+
+class WaitingRoom:
+    """So many places, and a queue for them that sheds by time spent waiting.
+
+    A burst may wait its turn. A queue that will not empty is an overload, in which a long wait
+    gains nothing, so a newcomer then waits only briefly.
+    """
+
+    def __init__(self, places: int) -> None:
+        self._places = asyncio.Semaphore(places)
+        self._was_free_at = self._shed_at = -math.inf
+        self._waiting = 0
+
+    @asynccontextmanager
+    async def place(self, *, shed: bool) -> AsyncIterator[None]:
+        """With `shed`, it raises Busy in an overload unless a place soon comes."""
+        now = asyncio.get_running_loop().time
+        if not self._waiting:
+            self._was_free_at = now()
+        overloaded = now() - self._was_free_at > _BURST_S or now() - self._shed_at < _BURST_S
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(_BRIEF_WAIT_S if shed and overloaded else None):
+                await self._places.acquire()
+        except TimeoutError:
+            self._shed_at = now()
+            raise Busy("every place in this process is taken") from None
+        finally:
+            self._waiting -= 1
+        try:
+            yield
+        finally:
+            self._places.release()
 
 
 class Admission:

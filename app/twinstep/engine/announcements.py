@@ -41,6 +41,9 @@ class Announcements:
     def reads(self, player: str) -> list[Key]:
         return list(self._announcer.reads(player)) if self._announcer else []
 
+    def has_listener(self, transaction: Transaction, rows: Mapping[Key, Row | None]) -> bool:
+        return any(rows.get(key) for key in self.reads(transaction.player))
+
     def add(self, before: Transaction, after: Transaction, rows: Mapping[Key, Row | None]) -> None:
         whereabouts = {key: rows.get(key) for key in self.reads(after.player)}
         if self._announcer is None or not any(whereabouts.values()):

@@ -1,6 +1,5 @@
-"""Works out a transaction's next commit from the rows read so far. No I/O happens here."""
+"""Works out a transaction's next move from what a run knows so far. No I/O happens here."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +7,22 @@ import orjson
 
 from twinstep.core.clock import to_datetime
 from twinstep.core.context import Context
-from twinstep.core.dice import Dice
-from twinstep.core.errors import Misconfigured, TwinstepError
+from twinstep.core.errors import Misconfigured, Rejected, TwinstepError
 from twinstep.core.limits import MAX_DRAWS, MAX_STEPS
 from twinstep.core.plan import Rules
-from twinstep.core.rows import MAX_ROW_BYTES, Key, Put, Row, Write, version_of
-from twinstep.core.steps import Applied, Outcome, Phase, Refused, Step, TableStep
-from twinstep.core.transaction import Commit, Copy, StepRecord, Transaction, transaction_key
+from twinstep.core.rows import MAX_ROW_BYTES, Key, Put, version_of
+from twinstep.core.steps import Applied, Phase, Refused, RemoteStep, Step, TableStep
+from twinstep.core.transaction import (
+    Commit,
+    Copy,
+    Status,
+    StepRecord,
+    Transaction,
+    current_step,
+    is_delivering,
+    transaction_key,
+)
+from twinstep.engine.moves import CallMove, CommitMove, Knowledge, Pause, ReadMove
 from twinstep.engine.overlay import NotRead, Overlay
 
 # Each pull may add a grant, and each grant a conversion. More than that is a step that loops.
@@ -39,101 +47,157 @@ class Draft:
     def __init__(
         self,
         transaction: Transaction,
-        rows: Mapping[Key, Row | None],
         rules: Rules,
-        dice: Mapping[str, Dice],
+        known: Knowledge,
+        by: Copy,
+        now_us: int,
+        pause: Pause | None = None,
     ) -> None:
         self._before = transaction
-        self._rows = rows
         self._rules = rules
-        self._dice = dice
-        self._overlay = Overlay(rows)
+        self._known = known
+        self._by: Copy = by
+        self._now_us = now_us
+        self._pause = pause
+        self._key = transaction_key(transaction.id)
+        self._accepted_at = to_datetime(transaction.accepted_at_us)
+        self._overlay = Overlay(known.rows)
         self._steps = list(transaction.steps)
         self._refusal = transaction.refusal
         self._applied: list[str] = []
         self._undone: list[str] = []
+        self._answered = 0
+        """How many of the steps applied or undone are remote ones. They come first."""
         self._kept: tuple[list[StepRecord], list[str]] = [], []
 
+    def refuse(self, refusal: Refused) -> None:
+        """Turn back, for a reason that is no step's own."""
+        self._refusal = refusal
+
+    def cancel(self, refusal: Refused) -> None:
+        """Turn back, unless the player has, or may have, been given something."""
+        record = self._before.current
+        assert record is not None
+        if self._before.delivering:
+            raise Rejected("not_cancellable", "Delivery has begun, so it can only be retried.")
+        # Any remote step from here to the next table step may have applied, with no commit yet.
+        if self._before.started and isinstance(self._step(record), RemoteStep):
+            raise Rejected("not_cancellable", f"{record.action} may have applied, so retry it.")
+        self.refuse(refusal)
+
+    def store(self) -> ReadMove | CommitMove:
+        """Only store the transaction, and leave its steps to a late copy."""
+        return self._commit() if self._key in self._known.rows else ReadMove({self._key})
+
+    def next_move(self) -> ReadMove | CommitMove | CallMove:
+        try:
+            if self._key not in self._known.rows:
+                raise NotRead(self._key)
+            self._take_answers()
+            self._run_table_steps()
+        except NotRead as unread:
+            return ReadMove({unread.key, *self._expected_reads()})
+        record = current_step(self._steps, self._refusal)
+        step = self._step(record) if record else None
+        if record is None or not isinstance(step, RemoteStep) or not self._only_answers_so_far:
+            return self._commit()
+        # A call waits for a stored `started`, so that no copy can expire or cancel it mid-call.
+        if not self._before.started:
+            return self._commit(starts=True)
+        if self._known.answer_to(record) or self._pauses:
+            return self._commit()
+        news = is_delivering(self._steps) and any(
+            each.event for each in self._steps if each.id in self._applied
+        )
+        return CallMove(record, step, self._commit if self._answered else None, news)
+
     @property
-    def moved(self) -> bool:
+    def _moved(self) -> bool:
         return bool(self._applied or self._undone) or self._refusal != self._before.refusal
 
-    def reads(self) -> set[Key]:
-        """The rows that the steps still to run expect to need."""
+    @property
+    def _only_answers_so_far(self) -> bool:
+        """Whether every copy would have come this far alike, so that it needs no commit yet."""
+        taken = len(self._applied) + len(self._undone)
+        return taken == self._answered and self._refusal == self._before.refusal
+
+    @property
+    def _pauses(self) -> bool:
+        return bool(self._pause and self._applied and self._pause(self._steps, self._rules))
+
+    def _expected_reads(self) -> set[Key]:
         keys: set[Key] = set()
+        unchanged = Overlay(self._known.rows)
         for record in self._steps:
             if record.status != ("applied" if self._refusal else "pending"):
                 continue
             step = self._step(record)
             try:
                 if isinstance(step, TableStep):
-                    keys.update(step.reads(self._context(record, Overlay(self._rows))))
+                    keys.update(step.reads(self._context(record, unchanged)))
             except NotRead as unread:
                 keys.add(unread.key)
         return keys
 
-    def refuse(self, refusal: Refused) -> None:
-        """Turn back, for a reason that is no step's own."""
-        self._refusal = refusal
-
-    def accept_answer(self, outcome: Outcome) -> None:
-        """Record what the current step, a remote one, answered to its apply or its undo."""
-        assert self._before.current is not None
-        index = self._steps.index(self._before.current)
+    def _commit(self, *, starts: bool = False) -> CommitMove:
+        """The transaction as it will stand, and the one commit that makes it so."""
+        stored = self._known.rows[self._key]
+        version = self._overlay.next_version(self._now_us, stored)
+        commit = Commit(
+            version, self._by, tuple(self._applied), tuple(self._undone), self._overlay.in_ledger
+        )
+        steps = self._steps
         if self._refusal:
-            self._mark_undone(index)
-        elif isinstance(outcome, Applied):
-            self._mark_applied(index, outcome)
-        elif self._before.delivering:
-            raise self._blocked(self._steps[index], outcome)
-        else:
-            self._mark_refused(self._steps[index], outcome)
+            steps = [replace(s, status="skipped") if s.status == "pending" else s for s in steps]
+        ending: Status = "refused" if self._refusal else "completed"
+        after = replace(
+            self._before,
+            steps=tuple(steps),
+            status="pending" if current_step(steps, self._refusal) else ending,
+            started=starts or self._before.started or bool(self._applied),
+            refusal=self._refusal,
+            commits=(*self._before.commits, commit),
+        )
+        progress = Put(after.to_row(version), version_of(stored))
+        writes = [progress, *self._overlay.writes(after, version, self._now_us)]
+        return CommitMove(after, writes, self._pauses)
 
-    def run_table_steps(self) -> None:
+    def _take_answers(self) -> None:
+        """Record what remote steps have answered, to their applies or to their undos."""
+        while self._known.answers and not self._pauses:
+            record = current_step(self._steps, self._refusal)
+            outcome = self._known.answer_to(record) if record else None
+            if record is None or outcome is None:
+                return
+            index = self._steps.index(record)
+            if self._refusal:
+                self._mark_undone(index)
+            elif isinstance(outcome, Applied):
+                self._mark_applied(index, outcome)
+                # No refusal: another copy, given a smaller answer, may have gone on to deliver.
+                if (outcome.consume or outcome.acquire) and not self._has_room():
+                    raise Misconfigured(f"{record.action} added more steps than a record can hold")
+            elif self._refundable:
+                self._mark_refused(record, outcome)
+                return
+            elif self._moved:
+                return
+            else:
+                raise self._blocked(record, outcome)
+            self._answered += 1
+
+    def _run_table_steps(self) -> None:
         """Raises NotRead if a step wants a row that has not been fetched."""
         if not self._refusal:
             # A remote step's answer is a fact, so it survives when a refusal discards the rest.
             self._kept = self._steps.copy(), self._applied.copy()
             self._go_forwards()
-        if not self._refusal and not self._fits():
+        may_be_mid_call = self._before.started and self._only_answers_so_far
+        if not (self._refusal or may_be_mid_call) and self._refundable and not self._has_room():
             self._discard_table_steps()
             self.refuse(_TOO_LARGE)
         if self._refusal:
             self._go_backwards()
-
-    def at_hop(self) -> bool:
-        """Whether the next step opens the acquire part, which `queue` mode gives its own hop."""
-        if self._before.mode != "queue" or self._refusal:
-            return False
-        for index, record in enumerate(self._steps):
-            if record.phase == "acquire" and not self._step(record).draws:
-                reached = index > 0 and self._steps[index - 1].status == "applied"
-                return reached and record.status == "pending"
-        return False
-
-    def finish(self, now_us: int, by: Copy, *, started: bool) -> tuple[Transaction, list[Write]]:
-        """The transaction as it will stand, and the one commit that makes it so."""
-        record = self._rows[transaction_key(self._before.id)]
-        version = self._overlay.next_version(now_us, record)
-        commit = Commit(
-            version, by, tuple(self._applied), tuple(self._undone), self._overlay.in_ledger
-        )
-        if self._refusal:
-            self._steps = [
-                replace(step, status="skipped") if step.status == "pending" else step
-                for step in self._steps
-            ]
-        after = replace(
-            self._before,
-            steps=tuple(self._steps),
-            started=started or self._before.started or bool(self._applied),
-            refusal=self._refusal,
-            commits=(*self._before.commits, commit),
-        )
-        if after.current is None:
-            after = replace(after, status="refused" if self._refusal else "completed")
-        progress = Put(after.to_row(version), version_of(record))
-        return after, [progress, *self._overlay.writes(after, version, now_us)]
 
     def _go_forwards(self) -> None:
         # Applying a step may insert others after it, which this loop then meets.
@@ -154,24 +218,25 @@ class Draft:
                 self._discard_table_steps()
                 self._mark_refused(record, outcome)
                 return
-            elif self.moved:
+            elif self._moved:
                 return
             else:
                 raise self._blocked(record, outcome)
 
     @property
     def _refundable(self) -> bool:
-        return not replace(self._before, steps=tuple(self._kept[0])).delivering
+        """A remote acquire counts from its answer, and a table step only from its commit."""
+        answered = self._applied[: self._answered]
+        return not self._before.delivering and not is_delivering(
+            [record for record in self._steps if record.id in answered]
+        )
 
     def _discard_table_steps(self) -> None:
         self._steps, self._applied = self._kept
         self._overlay.discard_changes()
 
-    def _fits(self) -> bool:
-        """Whether the record has room for all that is still to come, while it can be refused."""
-        may_be_mid_call = self._before.started and not self.moved
-        if may_be_mid_call or not self._refundable:
-            return True
+    def _has_room(self) -> bool:
+        """Whether the record can hold all that is still to come."""
         pending = [self._step(record) for record in self._steps if record.status == "pending"]
         to_come = sum(_COMMIT_BYTES + step.result_bytes(self._rules.catalog) for step in pending)
         return len(orjson.dumps([self._steps, self._before.commits])) + to_come <= _MAX_RECORD_BYTES
@@ -194,14 +259,14 @@ class Draft:
     def _may_join(self, index: int) -> bool:
         if not self._applied:
             return True
-        if self.at_hop():
+        if self._pauses:
             return False
         if self._before.fuse:
             return True
         previous, record = self._steps[index - 1 : index + 1]
         # A quantity repeats a step. If a repeat is refused, the first must not have been delivered.
         if replace(previous, id=record.id, status="pending", result={}, event=None) == record:
-            return record.phase == "acquire" and not self._before.delivering
+            return record.phase == "acquire" and self._refundable
         parent = self._applied[0].rpartition(".")[0]
         if not parent or not record.id.startswith(f"{parent}."):
             return False
@@ -213,7 +278,7 @@ class Draft:
             trial.take(record, context)
         if self._overlay.merge(trial):
             return True
-        if not self.moved:
+        if not self._moved:
             raise Misconfigured(f"{record.action} alone is more than one commit can hold")
         return False
 
@@ -221,6 +286,8 @@ class Draft:
         record = self._steps[index]
         if outcome.consume and record.phase == "acquire":
             raise Misconfigured(f"{record.action} added a consume step while acquiring")
+        if outcome.consume or outcome.acquire:
+            self._rules.check_follow_ups(self._step(record), outcome)
         # This also raises for what no answer or event could hold, such as a 65-bit integer.
         if (
             outcome.result
@@ -258,14 +325,14 @@ class Draft:
         return Blocked(f"{record.action} refused with {refusal.code!r} after delivery had begun")
 
     def _step(self, record: StepRecord) -> Step:
-        return self._rules.step(record.action, record.args)
+        return self._known.step(record, self._rules)
 
     def _context(self, record: StepRecord, overlay: Overlay) -> Context[Any]:
         return Context(
             player=self._before.player,
             operation=self._before.operation(record.id),
-            accepted_at=to_datetime(self._before.accepted_at_us),
+            accepted_at=self._accepted_at,
             catalog=self._rules.catalog,
-            dice=self._dice[record.id],
+            dice=self._known.dice[record.id],
             fetch=overlay.fetch,
         )

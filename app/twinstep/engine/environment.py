@@ -1,19 +1,20 @@
 """Everything that a run works with."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import Protocol
 
 from twinstep.core.clock import SystemClock
-from twinstep.core.events import Event
+from twinstep.core.events import Event, matches
 from twinstep.core.keyed_locks import KeyedLocks
 from twinstep.core.plan import RulesArchive
 from twinstep.core.ports import Clock, Queue, Store, Topic
 from twinstep.core.rows import Key, Row
+from twinstep.core.transaction import Transaction
+from twinstep.engine.admission import WaitingRoom
 from twinstep.engine.bulkhead import Bulkhead
-from twinstep.engine.signals import Observer
+from twinstep.engine.signals import Observer, Signal
 
 # More than keeps a processor busy, and few enough to finish before their late copies come due.
 INLINE_RUNS_AT_ONCE = 32
@@ -44,9 +45,18 @@ class Environment:
     observers: Sequence[Observer] = ()
     clock: Clock = field(default_factory=SystemClock)
     random: Random = field(default_factory=SystemRandom)
-    player_turns: KeyedLocks = field(default_factory=KeyedLocks)
-    inline_places: asyncio.Semaphore = field(
-        default_factory=lambda: asyncio.Semaphore(INLINE_RUNS_AT_ONCE)
-    )
+    routing_keys: Sequence[str] = ()
+    """Of every subscriber: an event's type, or the start of one followed by `*`."""
+    player_locks: KeyedLocks = field(default_factory=KeyedLocks)
+    shared_row_locks: KeyedLocks = field(default_factory=lambda: KeyedLocks(RUNS_ON_A_SHARED_ROW))
+    inline_places: WaitingRoom = field(default_factory=lambda: WaitingRoom(INLINE_RUNS_AT_ONCE))
     """A burst waits here before it enqueues, or its late copies would race it and add to it."""
-    shared_row_turns: KeyedLocks = field(default_factory=lambda: KeyedLocks(RUNS_ON_A_SHARED_ROW))
+
+    def signal(self, signal: Signal) -> None:
+        for observe in self.observers:
+            observe(signal)
+
+    def is_awaited(self, transaction: Transaction) -> bool:
+        """Whether a subscriber wants any of its events."""
+        keys = self.routing_keys
+        return bool(keys) and any(matches(keys, event.type) for event in transaction.events())

@@ -1,38 +1,51 @@
-"""Where transactions come in: from a caller, from the queue, or from an operator."""
+"""The protocol, in the order that a purchase meets it. The rules are those of how-it-works.md.
+
+The Executor takes transactions in, from callers, the queue and operators. A Run carries one out.
+"""
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from twinstep.core.backoff import Backoff
-from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable
+from twinstep.core.clock import US_PER_S, timed
+from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable, Unreadable
 from twinstep.core.plan import Plan
-from twinstep.core.rows import Put, next_version, version_of
+from twinstep.core.rows import Delete, Key, Put, Row, next_version
+from twinstep.core.steps import Refused
 from twinstep.core.transaction import (
+    START_WITHIN_S,
     STEP_MESSAGES,
     TRANSACTIONS,
+    Copy,
+    StepMessage,
     Transaction,
     transaction_key,
 )
-from twinstep.engine.accept import (
-    HEDGE_DELAY_S,
-    Options,
-    Request,
-    accept,
-    fence,
-    hedge_messages,
-    successor_message,
-)
+from twinstep.engine.accept import Options, Request, accept, hedge_messages, successor_message
 from twinstep.engine.admission import Admission, Overloaded
+from twinstep.engine.announcements import Announcements
 from twinstep.engine.bulkhead import Busy
+from twinstep.engine.calls import ask, beside
+from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
-from twinstep.engine.run import Goal, Run
+from twinstep.engine.fences import find_or_fence
+from twinstep.engine.hedge import Hedge
+from twinstep.engine.moves import CallMove, CommitMove, Knowledge, Pause, ReadMove
+from twinstep.engine.places import Places
+from twinstep.engine.signals import Signal, SignalName
 from twinstep.engine.single_flight import SingleFlight
 
-_FENCE_TRIES = 5
+_CONFLICT_TRIES = 30
+_OUTAGE_TRIES = 3
+_RENEW_WITHIN_S = 24 * 3600
+_EXPIRED = Refused("expired", "It could not start in time. Nothing was charged.")
+_CANCELLED = Refused("cancelled", "An operator cancelled it. Anything charged was refunded.")
+UNKNOWN = "The outcome is unknown. Try again with the same key."
 _log = logging.getLogger(__name__)
 
 
@@ -44,57 +57,110 @@ class Executor:
         self._admission = admission or Admission()
         self._look_ups = SingleFlight[Transaction | None]()
         # Not an unfinished run: the next copy may be the very successor that it sent.
-        self._runs = SingleFlight[Run](
-            lambda run: run.transaction.final and not run.transaction.is_fence
-        )
+        self._late_runs = SingleFlight[Transaction](lambda ran: ran.final and not ran.is_fence)
 
     async def submit(
         self, request: Request, plan: Callable[[], Plan], options: Options
     ) -> Transaction:
-        """Run a transaction now, and return it as it is stored: final, or certain to become so.
+        """Run the inline copy. What it returns is stored, and is final or certain to become so.
 
         Raises Rejected if nothing was started, and Unavailable if the outcome is unknown.
         """
+        # Rule 11: load is shed before anything is enqueued.
         with self._admission.admit(request.player, rate_limited=not request.admin):
             loop = asyncio.get_running_loop()
             began = loop.time()
+            stored = await self._start(request, plan, options, began + options.deadline_s)
+            # Rule 8: a key is bound to its body.
+            if stored.fingerprint != request.fingerprint:
+                raise Rejected(
+                    "idempotency_key_reused", "This key was already used with another body."
+                )
+            self._environment.signal(Signal("answered", stored, "inline", loop.time() - began))
+            return stored
+
+    async def _start(
+        self, request: Request, plan: Callable[[], Plan], options: Options, deadline: float
+    ) -> Transaction:
+        try:
+            # Rule 8: the plan is pinned here, to its catalogue's version.
+            accepted = accept(request, plan(), options, self._environment.clock.now_us())
+        except Rejected as rejection:
+            # Rule 3: a rejection leaves a fence, unless the key has bought something before.
             try:
-                accepted = accept(request, plan(), options, self._environment.clock.now_us())
-            except Rejected as rejection:
-                return await self._replay_or_raise(request, rejection, options)
-            deadline = began + options.deadline_s
-            run = await self._run_inline(accepted, options, deadline)
-            found = run.transaction
-            # A rejection does not use up its key, but it voids a try that began before it.
-            if found.is_fence and found.accepted_at_us <= accepted.accepted_at_us:
-                accepted = replace(accepted, replaces=found.commits[-1].at_us)
-                run = await self._run_inline(accepted, options, deadline)
-            if run.transaction.is_fence:
-                raise _unknown()
-            _check_same_request(run.transaction, request)
-            run.signal("answered", loop.time() - began)
-            return run.transaction
+                async with asyncio.timeout_at(deadline):
+                    earlier = await find_or_fence(self._environment, request, rejection)
+            except (TimeoutError, Conflict) as error:
+                raise Unavailable(UNKNOWN) from error
+            if earlier is None:
+                raise
+            return earlier
+        stored = await self._drive(self._inline_run(accepted, options), deadline)
+        # A fence voids the tries that began before it. It does not use up the key.
+        if stored.is_fence and stored.accepted_at_us <= accepted.accepted_at_us:
+            accepted = replace(accepted, replaces=stored.commits[-1].at_us)
+            stored = await self._drive(self._inline_run(accepted, options), deadline)
+        if stored.is_fence:
+            raise Unavailable(UNKNOWN)
+        return stored
+
+    def _inline_run(self, accepted: Transaction, options: Options) -> "Run":
+        return Run(
+            self._environment,
+            accepted,
+            "inline",
+            "store" if options.respond_async else "finish",
+            hedge=hedge_messages,
+            hedge_first=options.hedge_first,
+        )
+
+    async def _drive(self, run: "Run", deadline: float) -> Transaction:
+        """Rule 10: at its deadline the inline copy stops, and leaves the rest to the late copy."""
+        try:
+            async with asyncio.timeout_at(deadline):
+                await run.drive()
+        except Exception as error:
+            if isinstance(error, Busy) and not run.reached_out:
+                raise Overloaded("overloaded", "Too many are waiting. Try again.") from error
+            _log.warning(
+                "inline copy stopped: %r",
+                error,
+                extra={"transaction": run.transaction.id},
+                exc_info=not isinstance(error, TwinstepError | TimeoutError),
+            )
+            if not run.transaction.commits:
+                raise Unavailable(UNKNOWN) from error
+        return run.transaction
 
     async def handle(self, body: str) -> None:
-        """Run a late copy. It returns only once the message is safe to delete."""
+        """Rule 4: run a late copy, and return only once its message is safe to delete."""
         message = STEP_MESSAGES.decode_message(body)
-        # If this copy is the first to store it, this is the one message known to exist.
-        latest = replace(message.transaction, outbox=message.id)
-        if latest.mode != "queue":
-            # Nearly always it is final, so look at the record alone before reading any state.
-            latest = await self._look_ups.share(latest.id, partial(self.find, latest.id)) or latest
+        latest = await self._latest(message)
         if latest.final:
-            run = await self._run_message(latest)
+            self._environment.signal(Signal("noop", latest, "late"))
         else:
             # A copy that waits for another holds a place in the worker too.
             waiting = self._environment.late_bulkhead.place("waiting for another copy", 0)
-            async with waiting if latest.id in self._runs else nullcontext():
-                run = await self._runs.share(latest.id, partial(self._run_message, latest))
-        transaction = run.transaction
-        # The baseline has one message at a time, so whichever sees the end is the outbox.
-        is_outbox = message.id == transaction.outbox or transaction.mode == "queue"
-        if transaction.final and is_outbox and self._environment.topic:
-            await self._environment.topic.publish(transaction.events())
+            async with waiting if latest.id in self._late_runs else nullcontext():
+                latest = await self._late_runs.share(latest.id, partial(self._run_late, latest))
+        if latest.final and self._environment.topic and self._is_outbox(message, latest):
+            await self._environment.topic.publish(latest.events())
+
+    async def _latest(self, message: StepMessage) -> Transaction:
+        """Nearly always it is final, so look at the record alone before reading any state."""
+        wanted = message.transaction.id
+        stored = await self._look_ups.share(wanted, partial(self.find, wanted))
+        return stored or message.unstored
+
+    async def _run_late(self, latest: Transaction) -> Transaction:
+        run = Run(self._environment, latest, "late")
+        await run.drive()
+        if not run.committed:
+            run.signal("noop")
+        return run.transaction
+
+    def _is_outbox(self, message: StepMessage, transaction: Transaction) -> bool:
+        return message.id == transaction.outbox
 
     async def find(self, transaction_id: str) -> Transaction | None:
         key = transaction_key(transaction_id)
@@ -111,103 +177,195 @@ class Executor:
 
         Raises Rejected("not_cancellable") if anything was, or may have been, given for the charge.
         """
-        messages = [successor_message(transaction)]
-        hedge = partial(self._environment.queue.send, messages, delay_s=HEDGE_DELAY_S)
-        run = Run(self._environment, transaction, "operator", "cancel", hedge)
+        run = Run(
+            self._environment,
+            transaction,
+            "operator",
+            "cancel",
+            hedge=lambda stored: [successor_message(stored)],
+        )
         await run.drive()
         return run.transaction
 
-    def _inline_run(self, accepted: Transaction, options: Options) -> Run:
-        if options.mode == "queue":
-            return Run(self._environment, accepted, "inline", "store")
-        messages = hedge_messages(accepted)
-        hedge = partial(self._environment.queue.send, messages, delay_s=HEDGE_DELAY_S)
-        goal: Goal = "store" if options.respond_async else "finish"
-        return Run(self._environment, accepted, "inline", goal, hedge)
 
-    async def _run_inline(self, accepted: Transaction, options: Options, deadline: float) -> Run:
-        run = self._inline_run(accepted, options)
-        try:
-            async with asyncio.timeout_at(deadline):
-                await run.drive()
-                if _may_lack_a_message(run.transaction):
-                    await self._enqueue(run)
-        except Exception as error:
-            if isinstance(error, Busy) and not run.reached_out:
-                raise Overloaded(
-                    "overloaded", "Too many want the same thing. Try again."
-                ) from error
-            _log.warning(
-                "inline copy stopped: %r",
-                error,
-                extra={"transaction": run.transaction.id},
-                exc_info=not isinstance(error, TwinstepError | TimeoutError),
-            )
-            if not run.transaction.commits or _may_lack_a_message(run.transaction):
-                raise _unknown() from error
-        return run
+class Run:
+    """Rule 4: the one runner, for every copy. Any number may race: each commit has one winner."""
 
-    async def _replay_or_raise(
-        self, request: Request, rejection: Rejected, options: Options
-    ) -> Transaction:
-        """A product that is gone today may have been bought with this very key yesterday."""
-        try:
-            async with asyncio.timeout(options.deadline_s):
-                stored = await self._find_or_fence(request, rejection)
-                if stored and _may_lack_a_message(stored):
-                    await self.retry(stored)
-        except (TimeoutError, Conflict) as error:
-            raise _unknown() from error
-        if stored is None:
-            raise rejection
-        _check_same_request(stored, request)
-        return stored
+    def __init__(
+        self,
+        environment: Environment,
+        transaction: Transaction,
+        by: Copy,
+        goal: Literal["finish", "store", "cancel"] = "finish",
+        *,
+        hedge: Callable[[Transaction], list[str]] = lambda _: [],
+        hedge_first: bool = False,
+        pause: Pause | None = None,
+    ) -> None:
+        self.transaction = transaction
+        """The latest that this copy knows. It has no commits until it is stored."""
+        self.known = Knowledge(environment.random)
+        self.committed = False
+        self.reached_out = False
+        """Whether it has made any call, after which its outcome is no longer surely nothing."""
+        self._environment = environment
+        self._by: Copy = by
+        self._goal = goal
+        self._hedge = Hedge(
+            environment.queue, partial(hedge, transaction), partial(self.signal, "enqueued")
+        )
+        self._hedge_first = hedge_first
+        self._pause = pause
+        self._paused = False
+        self._fingerprint = transaction.fingerprint
+        self._key = transaction_key(transaction.id)
+        self._attempted: list[Transaction] = []
+        self._places = Places(environment, transaction.player, by)
+        self._announcements = Announcements(environment.announcer, partial(self.signal, "pushed"))
 
-    async def _find_or_fence(self, request: Request, rejection: Rejected) -> Transaction | None:
-        """An earlier try may still be on its way, so a rejection is true only once it is stored."""
-        store, key = self._environment.store, transaction_key(request.transaction_id)
-        conflicts = Backoff(_FENCE_TRIES)
-        while True:
-            row = (await store.read([key])).get(key)
-            if row and not (stored := TRANSACTIONS.decode(row.data)).is_fence:
-                return stored
-            now_us = self._environment.clock.now_us()
-            version = next_version(now_us, row)
-            marker = fence(request, rejection, now_us, version).to_row(version)
+    async def drive(self) -> None:
+        """Reach the goal, or raise. An error never means that nothing was written."""
+        async with self._announcements, self._hedge, self._places:
+            while not self._arrived:
+                if call := await self._read_and_commit():
+                    await self._call(call)
+            await self._extend_record_ttl()
+
+    @property
+    def _arrived(self) -> bool:
+        if self._by == "inline" and self.transaction.fingerprint != self._fingerprint:
+            # The key belongs to another request, which its own messages will finish.
+            return True
+        stored = bool(self.transaction.commits)
+        return self.transaction.final or self._paused or (self._goal == "store" and stored)
+
+    async def _read_and_commit(self) -> CallMove | None:
+        """Go on until the goal is reached, or a remote step must be called."""
+        conflicts, outages = Backoff(_CONFLICT_TRIES), Backoff(_OUTAGE_TRIES)
+        while not self._arrived:
             try:
-                await store.commit([Put(marker, version_of(row))])
-                return None
+                match await self._next_move():
+                    case ReadMove(keys):
+                        await self._read(keys)
+                    case CommitMove() as commit:
+                        await self._places.take()
+                        await self._commit(commit)
+                    case CallMove() as call:
+                        return call
+            except Busy:
+                raise
             except Conflict as conflict:
+                self.signal("conflict")
+                self.known.rows.clear()
                 await conflicts.pause_or_raise(conflict)
+            except Unavailable as outage:
+                # Rule 5: the commit may have landed, and only the next read will tell.
+                self.known.rows.clear()
+                await outages.pause_or_raise(outage)
+        return None
 
-    async def _run_message(self, latest: Transaction) -> Run:
-        if latest.mode == "queue" and not latest.final:
-            run = Run(self._environment, latest, "queue", "hop")
+    async def _next_move(self) -> ReadMove | CommitMove | CallMove:
+        """Rule 7: the draft takes the consumes, then the acquires, and undoes after a refusal."""
+        transaction, now_us = self.transaction, self._environment.clock.now_us()
+        rules = await self._environment.archive.get(transaction.catalog)
+        draft = Draft(transaction, rules, self.known, self._by, now_us, self._pause)
+        if not transaction.refusal:
+            # Rule 9: an old message starts nothing.
+            overdue = now_us - transaction.accepted_at_us > START_WITHIN_S * US_PER_S
+            if self._goal == "cancel" and self._key in self.known.rows:
+                draft.cancel(_CANCELLED)
+            elif overdue and not transaction.started:
+                draft.refuse(_EXPIRED)
+        return draft.store() if self._goal == "store" else draft.next_move()
+
+    async def _read(self, wanted: Iterable[Key]) -> None:
+        rows = self.known.rows
+        whereabouts = self._announcements.reads(self.transaction.player)
+        keys = sorted({*wanted, *whereabouts} - rows.keys())
+        # Rule 11: a run waits for its places first, so that no late copy adds to the wait.
+        await self._places.take(keys)
+        self.reached_out = True
+        await self._hedge.start()
+        found, took_s = await timed(self._environment.store.read(keys))
+        rows.update({key: found.get(key) for key in keys})
+        if self._key in keys:
+            self._adopt(found.get(self._key))
+        self.signal("read", took_s)
+
+    def _adopt(self, row: Row | None) -> None:
+        """Rule 6: what is stored wins, so the loser of a race returns the winner's prizes."""
+        if row is None:
+            if self.transaction.commits:
+                raise Unreadable(f"the record of transaction {self.transaction.id} is gone")
+            return
+        stored = TRANSACTIONS.decode(row.data)
+        if stored.is_fence and row.version == self.transaction.replaces:
+            return
+        landed = any(tried.commits[-1] in stored.commits for tried in self._attempted)
+        self._attempted.clear()
+        if landed:
+            self._move_to(stored, took_s=0)
         else:
-            run = Run(self._environment, latest, "late")
-        await run.drive()
-        if not run.transaction.final:
-            await self._enqueue(run)
-        elif not run.committed:
-            run.signal("noop")
-        return run
+            self.transaction = stored
 
-    async def _enqueue(self, run: Run) -> None:
-        loop = asyncio.get_running_loop()
-        began = loop.time()
-        await self.retry(run.transaction)
-        run.signal("enqueued", loop.time() - began)
+    async def _commit(self, commit: CommitMove) -> None:
+        """Rules 2 and 3: effects or a refusal, the ledger and the record are one write."""
+        if self._needs_a_message(commit.after):
+            await self._hedge.accepted()
+        self.reached_out = True
+        self._attempted.append(commit.after)
+        _, took_s = await timed(self._environment.store.commit(commit.writes))
+        self._attempted.clear()
+        for write in commit.writes:
+            if isinstance(write, Put | Delete):
+                self.known.rows[write.key] = write.row if isinstance(write, Put) else None
+        self._paused = commit.pauses
+        self._move_to(commit.after, took_s)
 
+    def _needs_a_message(self, after: Transaction) -> bool:
+        """Rule 1: only a first commit that leaves nothing to do or to publish may go without."""
+        whole = after.final and len(after.commits) == 1
+        return not whole or self._hedge_first or self._environment.is_awaited(after)
 
-def _may_lack_a_message(stored: Transaction) -> bool:
-    """The baseline's first commit comes before its send, so whoever answers for it must send."""
-    return stored.mode == "queue" and len(stored.commits) == 1
+    def _move_to(self, after: Transaction, took_s: float) -> None:
+        before, self.transaction = self.transaction, after
+        self.committed = True
+        self.signal("committed", took_s)
+        # Rule 6: nothing is shown before its commit.
+        self._announcements.add(before, after, self.known.rows)
 
+    async def _call(self, call: CallMove) -> None:
+        """Rule 12: remote steps in a row share a commit, since any copy gets the same answers."""
+        await self._places.give_up()
+        asking = timed(ask(call, self.transaction, self._places.bulkhead))
+        # Prizes that a player is waiting to see are worth a commit, beside the call.
+        if call.news and self._announcements.has_listener(self.transaction, self.known.rows):
+            outcome, took_s = await beside(self._checkpoint(call), asking)
+        else:
+            try:
+                outcome, took_s = await asking
+            except Exception:
+                # Rule 5: silence is no refusal. Keep the other answers, and refund nothing.
+                await self._checkpoint(call)
+                raise
+        self.known.answers[call.record.id] = call.record, outcome
+        self.signal("called", took_s)
 
-def _check_same_request(stored: Transaction, request: Request) -> None:
-    if stored.fingerprint != request.fingerprint:
-        raise Rejected("idempotency_key_reused", "This key was already used with another body.")
+    async def _checkpoint(self, call: CallMove) -> None:
+        try:
+            if call.checkpoint:
+                await self._commit(call.checkpoint())
+        except (Conflict, Unavailable):
+            self.known.rows.clear()
 
+    async def _extend_record_ttl(self) -> None:
+        """Rule 9: a replay sends messages too, which must not outlive the record and buy again."""
+        row, now_us = self.known.rows.get(self._key), self._environment.clock.now_us()
+        if self._by != "inline" or not row or not row.expires_at_s or self.transaction.is_fence:
+            return
+        if row.expires_at_s < now_us // US_PER_S + _RENEW_WITHIN_S:
+            renewed = self.transaction.to_row(next_version(now_us, row))
+            await self._environment.store.commit([Put(renewed, row.version)])
 
-def _unknown() -> Unavailable:
-    return Unavailable("The outcome is unknown. Try again with the same key.")
+    def signal(self, name: SignalName, took_s: float = 0) -> None:
+        self._environment.signal(Signal(name, self.transaction, self._by, took_s))

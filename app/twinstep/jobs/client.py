@@ -14,7 +14,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected, TwinstepError, Unavailable
 from twinstep.core.events import Event
 from twinstep.core.ports import Topic
-from twinstep.engine.accept import HEDGE_DELAY_S
+from twinstep.engine.hedge import HEDGE_DELAY_S
 from twinstep.jobs.app import NAME, Job
 from twinstep.jobs.messages import JobMessage, to_sendable
 from twinstep.jobs.runner import JobRunner, JobStatus

@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from twinstep.core.codec import Codec
 from twinstep.core.errors import Rejected
-from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING
+from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING, is_deeper
 from twinstep.worker.replies import ReplyTo
 
 
@@ -36,15 +36,8 @@ def to_sendable(value: object, what: str) -> Any:
         raise Rejected("invalid_request", f"{what} is not JSON: {error}") from error
     if len(encoded) > MAX_BODY_BYTES:
         raise Rejected("too_large", f"{what} is over {MAX_BODY_BYTES} bytes")
-    if _is_deeper(data, MAX_NESTING):
+    if is_deeper(data, MAX_NESTING):
         raise Rejected("invalid_request", f"{what} is nested more than {MAX_NESTING} deep")
     if orjson.loads(encoded) != data:
         raise Rejected("invalid_request", f"{what} holds NaN or infinity, which JSON cannot")
     return data
-
-
-def _is_deeper(data: object, levels: int) -> bool:
-    if not isinstance(data, dict | list):
-        return False
-    children = data.values() if isinstance(data, dict) else data
-    return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)

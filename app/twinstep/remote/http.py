@@ -10,6 +10,7 @@ import aiohttp
 from pydantic import ValidationError
 from yarl import URL
 
+from twinstep.core.answers import Answered
 from twinstep.core.errors import Unavailable
 from twinstep.core.steps import Applied, Outcome, Refused
 from twinstep.remote.dispatch import MAX_OUTPUT_BYTES, Refusal
@@ -20,12 +21,15 @@ _MAX_CONNECTIONS = 100
 class Http:
     """Posts each line over a pool of its own, so that a slow service starves no other."""
 
-    def __init__(self, url: str, *, timeout_s: float, signing_secret: str | None) -> None:
+    def __init__(
+        self, url: str, *, timeout_s: float, signing_secret: str | None, results: bool = False
+    ) -> None:
         self._url = url
         # Errors reach logs, so they leave out any password, path or token in the URL.
         self._origin = str(URL(url).origin())
         self._timeout_s = timeout_s
         self._signing_secret = signing_secret
+        self._results = results
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=_MAX_CONNECTIONS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -41,7 +45,7 @@ class Http:
             raise Unavailable(f"{self._origin} failed: {type(error).__name__}") from error
 
         if HTTPStatus.OK <= status < HTTPStatus.MULTIPLE_CHOICES:
-            return Applied()
+            return Answered(body=answer) if self._results else Applied()
         if status == HTTPStatus.CONFLICT:
             with suppress(ValidationError):
                 refusal = Refusal.model_validate_json(answer)

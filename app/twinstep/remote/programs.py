@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from pydantic import Field, ValidationError
 
+from twinstep.core.answers import Answer, Answered, first_fault
 from twinstep.core.errors import Unavailable
 from twinstep.core.steps import Applied, Outcome, Refused
 from twinstep.remote.child import Child
@@ -54,8 +55,10 @@ class Exec(_Program):
         timeout_s: float,
         concurrency: int,
         on_output: Callable[[bytes], None] | None = None,
+        results: bool = False,
     ) -> None:
         super().__init__(command, timeout_s, concurrency)
+        self._results = results
         self._on_output = on_output
 
     async def __call__(self, line: str, *, key: str) -> Outcome:
@@ -71,7 +74,7 @@ class Exec(_Program):
         if self._on_output:
             self._on_output(bytes(child.output))
         if not child.status:
-            return Applied()
+            return Answered(body=bytes(child.output)) if self._results else Applied()
         if child.status < 0:
             raise Crashed(f"{self._name} was killed by signal {-child.status}")
         if refusal := _refusal_in(child.output):
@@ -92,8 +95,10 @@ class Stdio(_Program):
         timeout_s: float,
         concurrency: int,
         replace_after_error: bool = False,
+        results: bool = False,
     ) -> None:
         super().__init__(command, timeout_s, concurrency)
+        self._results = results
         self._replace_after_error = replace_after_error
         self._idle: list[Child] = []
 
@@ -103,7 +108,7 @@ class Stdio(_Program):
             reusable = False
             try:
                 answer = await self._ask(child, line)
-                outcome = _refusal_in(answer) if answer else Applied()
+                outcome = (_refusal_in(answer) or self._answer_in(answer)) if answer else Applied()
                 reusable = outcome is not None or not self._replace_after_error
             finally:
                 if reusable:
@@ -117,6 +122,19 @@ class Stdio(_Program):
     async def close(self) -> None:
         children, self._idle = self._idle, []
         await asyncio.gather(*map(self._retire, children))
+
+    def _answer_in(self, line: bytes) -> Answered | None:
+        """It is checked here too, since a line of any other shape may be a stray log line."""
+        if not self._results:
+            return None
+        try:
+            Answer.read(line)
+        except ValueError as error:
+            fault = first_fault(error)[:300]
+            raise Unavailable(
+                f"{self._name} gave an answer that cannot be used: {fault}"
+            ) from error
+        return Answered(body=line)
 
     async def _idle_child(self) -> Child | None:
         while self._idle:

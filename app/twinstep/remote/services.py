@@ -45,12 +45,22 @@ class Services:
             log.warning("TWINSTEP_SIGNING_SECRET is not set, so calls to services are unsigned")
 
     def _open(self, service: Service) -> Dispatcher:
-        timeout_s = service.timeout_s
+        timeout_s, results = service.timeout_s, service.results
         if service.url:
             self.warn_if_unsigned(service)
-            return Http(str(service.url), timeout_s=timeout_s, signing_secret=self._signing_secret)
+            return Http(
+                str(service.url),
+                timeout_s=timeout_s,
+                signing_secret=self._signing_secret,
+                results=results,
+            )
         if service.exec:
-            return Exec(service.exec, timeout_s=timeout_s, concurrency=PROCESSES_PER_PROGRAM)
+            return Exec(
+                service.exec,
+                timeout_s=timeout_s,
+                concurrency=PROCESSES_PER_PROGRAM,
+                results=results,
+            )
         if service.stdio:
             # The error may be a stray log line. The true answer would then follow it, and be
             # taken for the answer about another player's step.
@@ -59,5 +69,6 @@ class Services:
                 timeout_s=timeout_s,
                 concurrency=PROCESSES_PER_PROGRAM,
                 replace_after_error=True,
+                results=results,
             )
         return Echo()

@@ -51,8 +51,11 @@ class Rulebook:
             offers = staticmethod(self.offers)
 
         served = catalog.actions if services is None else services
-        self._writable = step_kinds(custom_steps, served, caller)
-        self._kinds = {**self._writable, **{kind.action: kind for kind in INTERNAL_STEPS}}
+        runnable = step_kinds(custom_steps, served, caller)
+        # An action that only this process's catalogue has may be run, but not added to a plan.
+        foreign = served.keys() - catalog.actions.keys() - {kind.action for kind in custom_steps}
+        self._writable = {name: kind for name, kind in runnable.items() if name not in foreign}
+        self._kinds = {**runnable, **{kind.action: kind for kind in INTERNAL_STEPS}}
         self._kinds[ChooseStage.action] = ChooseOwnStage
 
     def step(self, action: str, arguments: JsonObject) -> Step:

@@ -97,12 +97,17 @@ class CatalogVersions:
 
 def _services(pinned: Mapping[str, Service], own: Mapping[str, Service]) -> dict[str, Service]:
     """What serves each action of a pinned catalogue, in a process that has another."""
-    return {
+    places = {
         # Never a command from the table, or whoever could write to it could run programs here.
         **{name: service for name, service in pinned.items() if service.url},
         # Services move, so this process's address wins. Its echo would fake a delivery.
         **{name: service for name, service in own.items() if not service.echo},
         **{name: service for name, service in pinned.items() if service.echo},
+    }
+    # What its answer means is part of the plan, so that never comes from another catalogue.
+    return {
+        name: service.model_copy(update={"results": name in pinned and pinned[name].results})
+        for name, service in places.items()
     }
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from twinstep.core.errors import Misconfigured
-from twinstep.core.events import EVENTS, Event
+from twinstep.core.events import EVENTS, Event, matches
 from twinstep.core.names import dead_letters
 from twinstep.core.ports import MAX_BATCH_MESSAGES, Delivery
 
@@ -159,7 +159,6 @@ class MemoryTopic:
         self._subscriptions: dict[MemoryQueue, tuple[str, ...]] = {}
 
     def subscribe(self, queue: MemoryQueue, routing_keys: Iterable[str]) -> None:
-        """A routing key is an exact event type, or a prefix followed by `*`."""
         self._subscriptions[queue] = tuple(routing_keys)
 
     async def publish(self, events: Sequence[Event]) -> None:
@@ -172,15 +171,9 @@ class MemoryTopic:
                 [
                     body
                     for event, body in zip(events, bodies, strict=True)
-                    if any(_matches(key, event.type) for key in routing_keys)
+                    if matches(routing_keys, event.type)
                 ]
             )
-
-
-def _matches(routing_key: str, event_type: str) -> bool:
-    if routing_key.endswith("*"):
-        return event_type.startswith(routing_key[:-1])
-    return event_type == routing_key
 
 
 def _now_s() -> float:

@@ -73,7 +73,10 @@ def playground(recorder: Recorder, watcher: CatalogWatcher) -> APIRouter:
         key = str(uuid.uuid4())
         transaction_id = accept.Request(caller.player, key, {}).transaction_id
         options = replace(
-            runtime.options, mode="queue" if mode == "queue" else "hedged", fuse=mode == "fused"
+            runtime.options,
+            mode="queue" if mode == "queue" else "hedged",
+            fuse=mode == "fused",
+            hedge_first=abandon,
         )
         recorder.start(transaction_id, abandon=abandon)
         with suppress(Abandoned):

@@ -1,0 +1,51 @@
+"""What a run holds in its process while it reads and commits. Safety never depends on it."""
+
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from typing import Self
+
+from twinstep.core.rows import Key
+from twinstep.core.state import is_shared
+from twinstep.core.transaction import Copy
+from twinstep.engine.environment import Environment
+
+
+class Places:
+    def __init__(self, environment: Environment, player: str, by: Copy) -> None:
+        answering = by in ("inline", "operator")
+        self.bulkhead = environment.inline_bulkhead if answering else environment.late_bulkhead
+        self._environment = environment
+        self._player = player
+        self._inline = by == "inline"
+        self._shared_rows: set[Key] = set()
+        self._held: AsyncExitStack | None = None
+        self._is_new = True
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.give_up()
+
+    async def take(self, keys: Iterable[Key] = ()) -> None:
+        """Raises Busy if the wait is too long. One order of taking them rules out deadlock."""
+        if shared := set(filter(is_shared, keys)) - self._shared_rows:
+            self._shared_rows |= shared
+            await self.give_up()
+        if self._held is not None:
+            return
+        environment, held = self._environment, AsyncExitStack()
+        self._held = held
+        await held.enter_async_context(environment.player_locks.of(self._player))
+        for key in sorted(self._shared_rows):
+            await held.enter_async_context(self.bulkhead.place(key.partition))
+            await held.enter_async_context(environment.shared_row_locks.of(key))
+        # This one comes last, so that waiting for a player or a row holds none.
+        if self._inline:
+            await held.enter_async_context(environment.inline_places.place(shed=self._is_new))
+        self._is_new = False
+
+    async def give_up(self) -> None:
+        held, self._held = self._held, None
+        if held is not None:
+            await held.aclose()
