@@ -21,7 +21,8 @@ def unpack_release(folder: Path) -> dict[str, str]:
             ["git", "archive", RELEASE], cwd=_REPOSITORY, capture_output=True, check=True
         )
     except (OSError, subprocess.CalledProcessError) as error:
-        raise NoHistory(f"git cannot find {RELEASE}: try `git fetch --unshallow`") from error
+        advice = "use a full clone, or `git fetch --unshallow`"
+        raise NoHistory(f"no git history holds the release, {RELEASE}: {advice}") from error
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
 
     variables = {"PYTHONPATH": str(folder / "app")}

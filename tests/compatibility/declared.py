@@ -21,9 +21,13 @@ PACKAGE = Path(twinstep.__file__).parent
 SOURCE = PACKAGE.parents[1]
 
 
+def output(*arguments, environment=None):
+    """What a command prints. It runs in this process, which saves a second of imports."""
+    return CliRunner(env=environment).invoke(commands, arguments, catch_exceptions=False).stdout
+
+
 def printed(*arguments):
-    """The JSON of a command that needs no deployment."""
-    return json.loads(CliRunner().invoke(commands, arguments, catch_exceptions=False).stdout)
+    return json.loads(output(*arguments))
 
 
 def catalogue():

@@ -62,7 +62,7 @@ def guild(release, tmp_path):
 
 
 @pytest.fixture
-def sides(emulator, release, guild, tmp_path):
+def sides(release, emulator, guild, tmp_path):
     """Their catalogues differ, so each worker must read the other's from the table."""
     name = fresh("test")
     before = write_catalog(tmp_path / "old.yaml", guild.url, "retired")

@@ -1,14 +1,13 @@
-"""What real processes tell a studio's programs: answers, events, reports and metrics."""
+"""What a running deployment tells a studio's programs: answers, events, reports and metrics."""
 
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.compatibility.declared import SOURCE, printed
+from tests.compatibility.declared import SOURCE, output
 from tests.support.stack import Stack, bearer, logs
 
 HERE = Path(__file__).parent
@@ -105,30 +104,23 @@ def _commands(stack, server):
     ]
     sqs.send_message(QueueUrl=dead, MessageBody=message["Body"])
     released = str(HERE / "format-1/catalog.yaml")
-    for lottery in ("standard", "festival", "raid_box"):
-        yield from _fields(printed("odds", released, lottery, "--json"), "odds --json gives ")
-    yield from _fields(printed("jobs", "--app", APP, "--json"), "jobs --json gives ")
-    commands = [
+    report = ("report unused-balance", "--at", "2999-01-01")
+
+    def run(command, *arguments):
+        return output(*command.split(), *arguments, environment=stack.environment())
+
+    for command in [
         ("audit", "--stuck-after", "0"),
         ("dead-letters list",),
-        ("report unused-balance", "--at", "2999-01-01"),
+        ("jobs",),
+        *(("odds", released, lottery) for lottery in ("standard", "festival", "raid_box")),
+        report,
         ("transactions cancel", unwanted),
         ("transactions show", bought),
         ("transactions stuck", "--stuck-after", "0"),
-    ]
-
-    def fields(command):
-        done = stack.command(*command[0].split(), *command[1:], "--json")
-        assert done.stdout, done.stderr
-        return _fields(json.loads(done.stdout), f"{command[0]} --json gives ")
-
-    with ThreadPoolExecutor(3) as pool:
-        table = pool.submit(
-            stack.command, "report", "unused-balance", "--at", "2999-01-01", "--csv"
-        )
-        for found in pool.map(fields, commands):
-            yield from found
-    for place, column in enumerate(table.result().stdout.splitlines()[0].split(",")):
+    ]:
+        yield from _fields(json.loads(run(*command, "--json")), f"{command[0]} --json gives ")
+    for place, column in enumerate(run(*report, "--csv").splitlines()[0].split(",")):
         yield f"report unused-balance --csv gives {column} at {place}"
 
 
@@ -165,14 +157,14 @@ def _cloudwatch(stack):
     }
     environment = stack.environment()
     environment["PYTHONPATH"] = f"{SOURCE}:{SOURCE / 'app'}:{HERE.parents[1]}"
-    output = subprocess.check_output(
+    written = subprocess.check_output(
         [sys.executable, "-P", "-c", _INVOKE],
         input=json.dumps(request),
         env=environment,
         text=True,
         timeout=120,
     )
-    [line] = [json.loads(line) for line in output.splitlines() if '"_aws"' in line]
+    [line] = [json.loads(line) for line in written.splitlines() if '"_aws"' in line]
     for directive in line["_aws"]["CloudWatchMetrics"]:
         for dimensions in directive["Dimensions"]:
             for metric in directive["Metrics"]:
