@@ -15,6 +15,6 @@ def test_what_was_told_still_is(emulator):
     """One test, so that parallel workers do not each take the tour."""
     seen = tour(emulator.url)
 
-    lost = {topic: broken(read(PROMISED / f"{topic}.txt"), seen[topic]) for topic in seen}
+    lost = [line for topic in seen for line in broken(read(PROMISED / f"{topic}.txt"), seen[topic])]
 
-    assert not any(lost.values()), lost
+    assert not lost, "\n".join(sorted(lost))
