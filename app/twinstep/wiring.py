@@ -57,7 +57,7 @@ class Runtime:
     store: Store
     queues: Queues
     clock: Clock
-    archive: CatalogVersions
+    catalogs: CatalogVersions
     executor: Executor
     orders: Orders
     jobs: JobRuntime
@@ -76,7 +76,7 @@ class Runtime:
 
     def player(self, player_id: str) -> Player:
         now = to_datetime(self.clock.now_us())
-        return Player(player_id, self.store, self.archive.current.catalog, now)
+        return Player(player_id, self.store, self.catalogs.current.catalog, now)
 
     async def work(self, stop: asyncio.Event) -> None:
         """Consume every queue until `stop` is set. If one consumer fails, the rest drain first."""
@@ -141,15 +141,15 @@ async def assemble(
         ) as jobs,
     ):
         steps = await queues.open(names.steps)
-        archive = CatalogVersions(store, app.steps, services)
+        catalogs = CatalogVersions(store, app.steps, services)
         if catalog:
             services.warn_if_unsigned(*catalog.actions.values())
-            await archive.publish(catalog)
+            await catalogs.publish(catalog)
         push = Push(store, clock, jobs.replies, adapters.gateway)
         environment = Environment(
             store,
             steps,
-            archive,
+            catalogs,
             Bulkhead(settings.max_in_flight),
             Bulkhead(settings.worker_concurrency, rests=True),
             topic,
@@ -171,9 +171,9 @@ async def assemble(
             store=store,
             queues=queues,
             clock=clock,
-            archive=archive,
+            catalogs=catalogs,
             executor=executor,
-            orders=Orders(executor, archive, clock),
+            orders=Orders(executor, catalogs, clock),
             jobs=jobs,
             push=push,
             options=Options(settings.mode, settings.fuse, settings.deadline_s),

@@ -72,15 +72,15 @@ class Shop(Rig):
 
     async def amend(self, **sections):
         """Publish the catalogue with these entries added or replaced."""
-        written = self.runtime.archive.current.catalog.model_dump(exclude_defaults=True)
+        written = self.runtime.catalogs.current.catalog.model_dump(exclude_defaults=True)
         for name, entries in sections.items():
             written[name] = written.get(name, {}) | entries
-        await self.runtime.archive.publish(Catalog.model_validate(written))
+        await self.runtime.catalogs.publish(Catalog.model_validate(written))
 
     @asynccontextmanager
     async def servers(self, count):
         """One process takes a player's runs in turn, so a real race needs several."""
-        parts = self._settings, self._app, self.runtime.archive.current.catalog, self._adapters
+        parts = self._settings, self._app, self.runtime.catalogs.current.catalog, self._adapters
         async with AsyncExitStack() as stack:
             yield [await stack.enter_async_context(assemble(*parts)) for _ in range(count)]
 

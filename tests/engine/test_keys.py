@@ -71,7 +71,7 @@ async def test_a_purchase_is_replayed_after_its_product_has_left_the_shop(tmp_pa
     async with Rig() as rig:
         await rig.fund(3000)
         first = await rig.buy_with("k")
-        await rig.runtime.archive.publish(load_catalog(tmp_path / "next.yaml"))
+        await rig.runtime.catalogs.publish(load_catalog(tmp_path / "next.yaml"))
 
         assert await rig.buy_with("k") == first
         with pytest.raises(Rejected, match="pull_10"):

@@ -72,7 +72,7 @@ async def test_a_worker_echoes_exactly_when_the_pinned_catalogue_does(
 ):
     async with Rig() as rig, process(rig, edition(own)) as worker:
         await rig.fund(10)
-        await rig.runtime.archive.publish(edition(pinned))
+        await rig.runtime.catalogs.publish(edition(pinned))
         await rig.buy_with("k", "letter", respond_async=True)
 
         if expected:
@@ -126,9 +126,9 @@ async def test_once_a_repeat_is_rejected_no_earlier_try_charges(code, fuse):
 
         await rig.fund(30)
         for _ in range(2):  # The second time, the try that is cut off follows a rejection.
-            await rig.runtime.archive.publish(edition())
+            await rig.runtime.catalogs.publish(edition())
             cut_off = await leave_unknown(rig, ask)
-            await rig.runtime.archive.publish(edition(sells=False))
+            await rig.runtime.catalogs.publish(edition(sells=False))
 
             with pytest.raises(Rejected) as caught:
                 await ask()

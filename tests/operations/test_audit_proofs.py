@@ -229,13 +229,13 @@ async def test_a_purchase_is_charged_its_price(product, quantity, price, record_
 async def test_the_price_is_that_of_the_pinned_catalogue():
     async with funded() as rig:
         await rig.buy(PLAYER, "pull_1")
-        catalog = rig.runtime.archive.current.catalog
+        catalog = rig.runtime.catalogs.current.catalog
         dearer = catalog.model_dump_json().replace('"amount":300}', '"amount":301}')
-        await rig.runtime.archive.publish(catalog.model_validate_json(dearer))
+        await rig.runtime.catalogs.publish(catalog.model_validate_json(dearer))
         await rig.buy(PLAYER, "pull_1")
         assert (rig.gems(), await codes(rig)) == (21_000 - 601, set())
 
-        forget(rig, f"catalog#{rig.runtime.archive.current.version}")
+        forget(rig, f"catalog#{rig.runtime.catalogs.current.version}")
 
         assert await codes(rig) == {"unreadable"}
 

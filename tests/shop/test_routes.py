@@ -108,7 +108,7 @@ async def test_products_show_price_availability_and_what_is_left(shop, get):
     def shown(product, *fields):
         return tuple(found[product][field] for field in fields)
 
-    assert list(found) == sorted(shop.runtime.archive.current.catalog.products)
+    assert list(found) == sorted(shop.runtime.catalogs.current.catalog.products)
     assert shown("pull_10", "price", "available", "remaining") == ({"gem": 3000}, True, None)
     assert shown("daily_pull", "paid_only", "remaining") == (True, 1)
     assert shown("raid_tokens", "available", "code", "remaining") == (False, "limit_reached", 0)
@@ -157,8 +157,8 @@ async def test_support_sees_what_the_player_sees_and_other_players_do_not(shop, 
 
 @pytest.mark.parametrize("zone", ["UTC", "Pacific/Kiritimati", "America/Los_Angeles"])
 async def test_a_sale_and_a_gift_may_last_to_the_end_of_the_calendar(shop, get, zone):
-    last, archive = "9999-12-31 23:59", shop.runtime.archive
-    await archive.publish(archive.current.catalog.model_copy(update={"timezone": zone}))
+    last, catalogs = "9999-12-31 23:59", shop.runtime.catalogs
+    await catalogs.publish(catalogs.current.catalog.model_copy(update={"timezone": zone}))
     await shop.amend(products={"aa": {"ends_at": last, "acquire": [grant("potion")]}})
     listed = (await get("products"))["entries"][0]
     assert (listed["available"], listed["ends_at"][:10]) == (True, "9999-12-31")

@@ -201,27 +201,27 @@ async def test_an_old_transaction_calls_a_service_where_it_is_now():
     async def caller(service, request):
         called.append(str(service.url))
 
-    async def call_under(archive, version, action):
-        step = (await archive.get(version)).step(action, {})
+    async def call_under(catalogs, version, action):
+        step = (await catalogs.get(version)).step(action, {})
         await step.apply(Call(PLAYER, "k"))
 
     async with Shop() as shop:
         actions = {"moved": {"url": "http://127.0.0.1:1/"}, "program": {"exec": ["true"]}}
-        archive, bare = (
+        catalogs, bare = (
             CatalogVersions(shop.store, (), caller),
             CatalogVersions(shop.store, (), caller),
         )
-        old = await archive.publish(Catalog(format=1, actions=actions))
-        await archive.publish(Catalog(format=1, actions={"moved": {"url": "http://127.0.0.1:2/"}}))
-        await call_under(archive, old.version, "moved")
+        old = await catalogs.publish(Catalog(format=1, actions=actions))
+        await catalogs.publish(Catalog(format=1, actions={"moved": {"url": "http://127.0.0.1:2/"}}))
+        await call_under(catalogs, old.version, "moved")
         await call_under(bare, old.version, "moved")
         assert called == ["http://127.0.0.1:2/", "http://127.0.0.1:1/"]
         with pytest.raises(Misconfigured, match="program"):
             await call_under(bare, old.version, "program")
 
 
-async def test_a_catalogue_comes_back_from_the_archive_unchanged():
+async def test_a_catalogue_comes_back_from_the_table_unchanged():
     async with Shop() as shop:
-        current = shop.runtime.archive.current
-        archived = await CatalogVersions(shop.store, (), None).get(current.version)
-        assert (archived.catalog, archived.version) == (current.catalog, current.version)
+        current = shop.runtime.catalogs.current
+        stored = await CatalogVersions(shop.store, (), None).get(current.version)
+        assert (stored.catalog, stored.version) == (current.catalog, current.version)

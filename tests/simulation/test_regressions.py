@@ -29,7 +29,7 @@ async def test_a_retry_finishes_a_stranded_baseline_purchase_whose_product_has_g
     async with Rig(mode="queue") as rig:
         await rig.fund(3000)
         await store_without_a_message(rig)
-        await rig.runtime.archive.publish(load_catalog(tmp_path / "next.yaml"))
+        await rig.runtime.catalogs.publish(load_catalog(tmp_path / "next.yaml"))
 
         await rig.buy_with("k")
         await rig.settle()
@@ -67,7 +67,7 @@ async def test_a_retry_publishes_a_baseline_refusal_that_was_stored_without_a_me
 
 async def test_a_stepwise_step_up_that_the_player_cannot_afford_is_refused():
     async with Rig(fuse=False) as rig:
-        await rig.runtime.archive.publish(CATALOGS[0])
+        await rig.runtime.catalogs.publish(CATALOGS[0])
 
         refused = await rig.buy(PLAYER, "step_up")
 

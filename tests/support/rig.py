@@ -105,7 +105,7 @@ class Rig(World):
         return self.state(Wallet, player, "gem").balance
 
     def items(self, player=PLAYER):
-        names = self.runtime.archive.current.catalog.items
+        names = self.runtime.catalogs.current.catalog.items
         return +Counter({name: self.state(Stack, player, name).count for name in names})
 
 

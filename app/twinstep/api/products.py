@@ -43,7 +43,7 @@ async def get_products(
     caller: CurrentCaller, runtime: CurrentRuntime, paging: CurrentPaging
 ) -> Entries[ProductView]:
     """Every product in order of id, with its price and what is left for this player."""
-    rules = runtime.archive.current
+    rules = runtime.catalogs.current
     ids = rules.catalog.product_ids
     start = bisect_right(ids, paging.place(_LISTING) or "")
     page = ids[start : start + paging.limit]

@@ -23,9 +23,9 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_KEY_LENGTH, MAX_QUANTITY, MAX_STEPS
 from twinstep.core.transaction import Transaction
+from twinstep.economy.offers import ExpectedPrice
 from twinstep.engine.accept import Options
 from twinstep.operations.transactions import look_up, not_found
-from twinstep.shop.rules import ExpectedPrice
 from twinstep.wiring import Runtime
 
 router = player_router("transactions")

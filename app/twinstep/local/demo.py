@@ -58,7 +58,7 @@ def run_demo(given: Settings) -> None:
 async def _prepare(settings: Settings) -> Showcase:
     await provision_deployment(settings)
     async with open_runtime(settings) as runtime:
-        offer = showcase(runtime.archive.current)
+        offer = showcase(runtime.catalogs.current)
         await runtime.orders.admin(_PLAYER, "funds", [], offer.funds, options=runtime.options)
         return offer
 

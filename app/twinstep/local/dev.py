@@ -65,11 +65,11 @@ class DevStack:
         token = issue_token(self.settings, _PLAYER, ttl_s=_TOKEN_TTL_S)
         authorised = ["-H", f"Authorization: Bearer {token}"]
         try:
-            offer = showcase(runtime.archive.current)
+            offer = showcase(runtime.catalogs.current)
         except Misconfigured:
             return shlex.join(["curl", f"{url}/v1/products", *authorised])
         # The keys come from the catalogue, so a restart neither pays nor buys again.
-        key = runtime.archive.current.version
+        key = runtime.catalogs.current.version
         await runtime.orders.admin(_PLAYER, key, [], offer.funds, options=runtime.options)
         headers = ["-H", f"Idempotency-Key: {key}", "-H", "Content-Type: application/json"]
         body = json.dumps({"product": offer.product})

@@ -31,7 +31,7 @@ class CatalogWatcher:
     async def _reload(self, runtime: Runtime) -> None:
         try:
             catalog = await asyncio.to_thread(load_catalog, self._path, runtime.app.steps)
-            await runtime.archive.publish(catalog)
+            await runtime.catalogs.publish(catalog)
         except TwinstepError as error:
             self.mistake = str(error)
             print(f"{error}\nStill serving the last good catalogue.", flush=True)

@@ -5,9 +5,9 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.plan import Plan
 from twinstep.core.ports import Clock
 from twinstep.core.transaction import Transaction
+from twinstep.economy.offers import ExpectedPrice
 from twinstep.engine.accept import Options, Request
 from twinstep.engine.executor import Executor
-from twinstep.shop.rules import ExpectedPrice
 from twinstep.shop.versions import CatalogVersions
 
 

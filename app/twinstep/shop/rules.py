@@ -28,8 +28,6 @@ from twinstep.economy.mechanics import BUILT_IN_ACTIONS, INTERNAL_STEPS
 from twinstep.economy.offers import ExpectedPrice, Offer
 from twinstep.economy.step_up.steps import ChooseStage
 
-__all__ = ["ExpectedPrice", "Rulebook"]
-
 
 class Rulebook:
     def __init__(

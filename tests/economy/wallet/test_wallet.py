@@ -23,7 +23,7 @@ ORDER = {"action": "store.redeem", "store": "apple", "order": "2000000123456789"
 
 
 async def unused(shop, day="2099-01-01"):
-    before = end_of_day(date.fromisoformat(day), shop.runtime.archive.current.catalog)
+    before = end_of_day(date.fromisoformat(day), shop.runtime.catalogs.current.catalog)
     found = await unused_balances(shop.store, before)
     return {(each.currency, each.paid_in): (each.units, each.exact_value) for each in found}
 

@@ -53,7 +53,7 @@ def playground(recorder: Recorder, watcher: CatalogWatcher) -> APIRouter:
 
     @router.get("/playground/catalog")
     async def catalog(runtime: CurrentRuntime) -> JsonObject:
-        rules = runtime.archive.current
+        rules = runtime.catalogs.current
         return {
             "version": rules.version,
             "mistake": watcher.mistake,
