@@ -63,6 +63,7 @@ def service_step(
     class ServiceStep(RemoteStep):
         model_config = ConfigDict(extra="allow")
         action = name
+        draws = service.results
         max_result_bytes = MAX_RESULT_BYTES if service.results else 0
 
         async def apply(self, call: Call) -> Outcome:
