@@ -1,1 +1,1 @@
-"""The benchmark. docs/performance.md gives its method and its results."""
+"""The benchmark. docs/benchmark.md gives its method and its results."""

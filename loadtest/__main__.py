@@ -9,18 +9,29 @@ from pathlib import Path
 
 from loadtest.errors import Failed
 from loadtest.lab import HERE, Lab
-from loadtest.parts import cost, floor, latency, neighbours, overload, peers, real, scale, soak
+from loadtest.parts import (
+    cost,
+    floor,
+    latency,
+    neighbours,
+    overload,
+    peers,
+    real,
+    remote,
+    scale,
+    soak,
+)
 from loadtest.publish import draw_chart, publish
 from loadtest.results import Result, markdown, verdict_table
 from twinstep.core.errors import TwinstepError
 
 PARTS: dict[str, Callable[[Lab, float], Result]] = {
     "real": real.run,
-    "gs2": partial(latency.built_in, "gs2"),
-    "aws": partial(latency.built_in, "aws"),
-    "loopback": partial(latency.built_in, "loopback"),
-    "remote-gs2": partial(latency.remote, "gs2"),
-    "remote-aws": partial(latency.remote, "aws"),
+    "gs2": partial(latency.run, "gs2"),
+    "aws": partial(latency.run, "aws"),
+    "loopback": partial(latency.run, "loopback"),
+    "remote-gs2": partial(remote.run, "gs2"),
+    "remote-aws": partial(remote.run, "aws"),
     "peers": peers.run,
     "floor": floor.run,
     "cost": cost.run,

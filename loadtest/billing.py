@@ -16,6 +16,8 @@ from twinstep.local.proxy import Call
 DOLLARS_A_MILLION_WRITE_UNITS = 0.625
 DOLLARS_A_MILLION_READ_UNITS = 0.125
 DOLLARS_A_MILLION_SQS_REQUESTS = 0.40
+TABLE_QUOTA_UNITS = 40_000
+"""A second, of reads and of writes alike, unless AWS raises it."""
 _WRITE_UNIT_BYTES = 1024
 _READ_UNIT_BYTES = 4 * 1024
 _SQS_REQUEST_BYTES = 64 * 1024

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from random import Random
 from statistics import fmean, median
 from typing import NamedTuple, Self
@@ -83,6 +83,15 @@ def completions_per_s(samples: Sequence[Sample], from_s: float, for_s: float) ->
     """By when each purchase ended, whenever it began."""
     ends_s = (s.due_at_s + s.completed_ms / 1000 for s in samples if s.completed_ms is not None)
     return sum(from_s <= end_s < from_s + for_s for end_s in ends_s) / for_s
+
+
+def longest_sequence(spans: Iterable[tuple[float, float]]) -> int:
+    """The most calls that ran one after another, given when each started and ended."""
+    count, free_at = 0, -math.inf
+    for start, end in sorted(spans, key=lambda span: span[1]):
+        if start >= free_at:
+            count, free_at = count + 1, end
+    return count
 
 
 def growth(series: Sequence[float]) -> float:

@@ -97,6 +97,7 @@ class Timetable(User):
             usage=watch.usage,
             cpu_s=watch.used_s(),
             discrepancies=[line for shop in shops for line in shop.close()],
+            remote_tallies=dict(pair for shop in shops for pair in shop.remote_tallies()),
         )
 
     def _offer(self, plan: Plan, shops: list[Shop], began_at_s: float) -> list[Sample]:

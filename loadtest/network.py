@@ -2,7 +2,8 @@
 
     python -m loadtest.network PROFILE EMULATOR_URL
 
-A delay is the call's whole time, so the emulator's own work counts towards it.
+A delay is the call's whole time, so the emulator's own work counts towards it. A call whose
+sender hangs up is carried out all the same, as one that had reached AWS would be.
 """
 
 import asyncio
@@ -13,10 +14,10 @@ from collections import defaultdict, deque
 from random import Random
 from statistics import median
 
-import orjson
 import uvloop
 from pydantic import BaseModel
 
+from loadtest.chain import Chain
 from loadtest.profiles import PROFILES, Delay, Profile
 from twinstep.local.proxy import Call, Forward, Proxy, Reply
 
@@ -32,10 +33,19 @@ class Passage(BaseModel):
     took_ms: float
 
 
+class Hedge(BaseModel):
+    """One send of late copies."""
+
+    queue: str
+    sent_at_s: float
+    given_up: bool
+
+
 class Traffic(BaseModel):
-    passages: list[Passage] = []
-    remote_keys: set[str] = set()
-    """Each operation that the remote service has applied."""
+    passages: list[Passage]
+    hedges: list[Hedge]
+    gains: dict[str, dict[str, int]]
+    """Each player's, by the remote services' books."""
 
 
 def is_push(queue: str) -> bool:
@@ -43,10 +53,12 @@ def is_push(queue: str) -> bool:
 
 
 class Network:
-    """A hook for `Proxy`. It also plays the remote steps' service, which makes one store call."""
+    """A hook for `Proxy`. It also plays the remote services, each of which makes one store call."""
 
     def __init__(self, profile: Profile) -> None:
-        self.traffic = Traffic()
+        self._passages: list[Passage] = []
+        self._hedges: list[tuple[str, Call]] = []
+        self._chain = Chain()
         self._profile = profile
         self._random = Random(0)
         self._bells: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(0))
@@ -57,11 +69,11 @@ class Network:
 
     async def __call__(self, call: Call, forward: Forward) -> Reply:
         if call.target == REPORT:
-            return Reply(200, self.traffic.model_dump_json().encode())
+            return Reply(200, self._traffic().model_dump_json().encode())
         if call.target is None:
-            self.traffic.remote_keys.add(orjson.loads(call.content)["key"])
+            reply = self._chain.answer(call.content)
             await _until(call.started_s + self._draw_s(self._profile.item))
-            return Reply.of({})
+            return reply
         if call.target.startswith("DynamoDB"):
             whole = call.operation == "TransactWriteItems"
             delay = self._profile.transaction if whole else self._profile.item
@@ -75,6 +87,13 @@ class Network:
             return await self._send(queue, call, forward)
         return await self._slowly(call, forward, self._profile.sqs_call)
 
+    def _traffic(self) -> Traffic:
+        hedges = [
+            Hedge(queue=queue, sent_at_s=call.started_s, given_up=call.given_up)
+            for queue, call in self._hedges
+        ]
+        return Traffic(passages=self._passages, hedges=hedges, gains=self._chain.gains())
+
     async def _slowly(self, call: Call, forward: Forward, delay: Delay) -> Reply:
         takes_s = self._draw_s(delay)
         await _until(call.started_s + takes_s / 4)
@@ -86,6 +105,7 @@ class Network:
         bell, entries = self._bells[queue], call.body["Entries"]
         hop_s = self._draw_s(self._profile.hop)
         if delay_s := entries[0].get("DelaySeconds"):
+            self._hedges.append((queue, call))
             reply = await self._slowly(call, forward, self._profile.sqs_call)
             # The emulator keeps time more finely than this loop's timers do.
             asyncio.get_running_loop().call_later(delay_s + max(hop_s, 0.002), bell.release)
@@ -144,7 +164,7 @@ class Network:
 
     def _record(self, queue: str, sent_at_s: float) -> None:
         took_ms = (time.monotonic() - sent_at_s) * 1000
-        self.traffic.passages.append(Passage(queue=queue, sent_at_s=sent_at_s, took_ms=took_ms))
+        self._passages.append(Passage(queue=queue, sent_at_s=sent_at_s, took_ms=took_ms))
 
     def _draw_s(self, delay: Delay) -> float:
         return delay.at_s(self._random.random())

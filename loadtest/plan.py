@@ -39,6 +39,8 @@ class Target(BaseModel):
     players: int = Field(_PLAYERS, ge=1)
     player_prefix: str = "player"
     habits: Habits = Habits()
+    remote: bool = False
+    """Whether other services keep the wallet and the inventory, so the API cannot show them."""
 
 
 class Stage(BaseModel):
@@ -105,6 +107,8 @@ class Sample(BaseModel):
     prizes_ms: float | None = None
     completed_ms: float | None = None
     error: str | None = None
+    player: str = ""
+    transaction: str = ""
 
 
 class Usage(BaseModel):
@@ -125,3 +129,5 @@ class Observed(BaseModel):
     """Of each watched process, until `ended_at_s`, so that the last late copies count."""
     discrepancies: list[str]
     """Where a wallet or an inventory differs from what its player was told."""
+    remote_tallies: dict[str, dict[str, int]] = {}
+    """What each player of a remote target was told that they gained or lost."""

@@ -32,12 +32,15 @@ class Verdict(BaseModel):
         return "met" if self.met else "**missed**"
 
     @classmethod
-    def at_most(cls, measure: str, found: Ratio, limit: float, observed: Observed) -> Self:
+    def at_most(
+        cls, measure: str, found: Ratio, limit: float, observed: Observed, *, rounded: bool = False
+    ) -> Self:
+        """`rounded` is for a limit that is itself an earlier result, to two decimals."""
         return cls(
             measure=measure,
-            target=f"≤ {limit:.2f}",
+            target=f"≤ {limit:.2f}" + (", rounded" if rounded else ""),
             result=str(found),
-            met=found.value <= limit,
+            met=(round(found.value, 2) if rounded else found.value) <= limit,
             cpu_bound=observed.usage.machine_busy > _TOO_BUSY,
         )
 
@@ -99,7 +102,7 @@ def latency_table(heading: str, timings: Mapping[str, Timings], against: str) ->
 def sends_note(arrived: int, given_up: int, purchases: int) -> str:
     return (
         f"Of {purchases:,} fused purchases, {arrived:,} got their late copies to SQS. The server "
-        f"gave up waiting for {given_up:,} of those sends, which were carried out and are counted."
+        f"had stopped waiting for {given_up:,} of those sends."
     )
 
 

@@ -98,6 +98,7 @@ class Shop:
                 self._unknown.append((player, key))
             return sample
         news = self._follow(answer, player)
+        sample.player, sample.transaction = player.id, answer["id"]
         if news.status == "completed":
             self._account(player, news.prizes)
             sample.prizes_ms = since_due_ms(news.prizes_at_s)
@@ -112,6 +113,8 @@ class Shop:
         self._listening.kill()
         pool = Pool(_SET_UP_CONCURRENCY)
         pool.map(self._resolve, self._unknown)
+        if self._target.remote:
+            return []
         return [
             f"{self._target.name}: {player.id} holds {dict(held)}, not {dict(player.expected)}"
             for player, held in zip(
@@ -120,13 +123,16 @@ class Shop:
             if held != player.expected
         ]
 
+    def remote_tallies(self) -> list[tuple[str, dict[str, int]]]:
+        return [(p.id, p.expected) for p in self._players if self._target.remote and p.expected]
+
     @property
     def _order(self) -> Json:
         return {"product": self._target.product}
 
     def _prepare(self, number: int) -> None:
         player, habits = self._players[number], self._target.habits
-        if self._funds:
+        if self._funds and not self._target.remote:
             step = {"action": "wallet.deposit", "currency": self._target.currency}
             self._give(player, [step | {"amount": self._funds}])
         owned = Random(number).sample(habits.prizes, round(len(habits.prizes) * habits.owned_share))

@@ -1,6 +1,6 @@
 """What a purchase costs in each mode, from every call that it and its late copies make."""
 
-from loadtest.billing import Bill, meter_load
+from loadtest.billing import TABLE_QUOTA_UNITS, Bill, meter_load
 from loadtest.errors import Failed
 from loadtest.figures import by_target
 from loadtest.lab import FUSED, MODES, Lab
@@ -11,7 +11,6 @@ _RATE_PER_S = 16
 _PURCHASES = 60
 _QUIET_S = 3
 _PAPER_RATE_PER_S = 100_000
-_TABLE_QUOTA_UNITS = 40_000
 
 
 def run(lab: Lab, length: float) -> Result:
@@ -60,7 +59,7 @@ def _on_paper(bill: Bill, purchases: int) -> Table:
 
     return [
         ["Hedged and fused", f"At {_PAPER_RATE_PER_S:,} a second", "Purchases a second by default"],
-        row("Write units", bill.write_units, _TABLE_QUOTA_UNITS),
-        row("Read units", bill.read_units, _TABLE_QUOTA_UNITS),
+        row("Write units", bill.write_units, TABLE_QUOTA_UNITS),
+        row("Read units", bill.read_units, TABLE_QUOTA_UNITS),
         row("SQS requests", bill.sqs_requests, None),
     ]

@@ -17,7 +17,7 @@ from loadtest.plan import PRICE, Plan
 from loadtest.results import Result, Verdict, latency_table, load_note
 from twinstep.core.codec import JsonObject
 from twinstep.local.processes import answers
-from twinstep.local.proxy import Proxy
+from twinstep.local.proxy import Call, Forward, Hook, Proxy, Reply
 
 _BARE = "bare script"
 _RATE_PER_S = 20
@@ -63,7 +63,7 @@ def _record(lab: Lab, bare: Deployment, players: int, purchases: int) -> list[_C
     Replayed in order they meet the same conditions, so each one succeeds as it did.
     """
     source = lab.provision("recorded")
-    with Proxy(lab.emulator.url) as proxy:
+    with Proxy(lab.emulator.url, _commit_after_send()) as proxy:
         environment = {**source.environment, "AWS_ENDPOINT_URL": proxy.url}
         server = lab.start("recorded", [*TWINSTEP, "serve", "--port", source.port], environment)
         server.wait_until(lambda: answers(source.port, "/healthz"))
@@ -88,6 +88,20 @@ def _record(lab: Lab, bare: Deployment, players: int, purchases: int) -> list[_C
     ]
 
 
+def _commit_after_send() -> Hook:
+    """Holds each commit until its send has arrived, or the server could give one up unrecorded."""
+    sends = asyncio.Semaphore(0)
+
+    async def hook(call: Call, forward: Forward) -> Reply:
+        if call.operation == "SendMessageBatch":
+            sends.release()
+        elif call.operation == "TransactWriteItems":
+            await sends.acquire()
+        return await forward()
+
+    return hook
+
+
 async def _replay(purchases: list[_Calls], plan: Plan) -> list[float]:
     """On the plan's timetable, and timed like Locust's purchases, from when each was due."""
     session, config = get_session(), AioConfig(parameter_validation=False, user_agent="bare")
@@ -99,10 +113,13 @@ async def _replay(purchases: list[_Calls], plan: Plan) -> list[float]:
     ):
 
         async def buy(calls: _Calls, due_at_s: float, timed: bool) -> None:
-            await asyncio.gather(
-                sqs.send_message_batch(**calls.send), dynamodb.batch_get_item(**calls.read)
-            )
+            # As in Twinstep, the send leaves first, and is given up if it outlasts the commit.
+            sending = buying.create_task(sqs.send_message_batch(**calls.send))
+            await asyncio.sleep(0)
+            await dynamodb.batch_get_item(**calls.read)
             await dynamodb.transact_write_items(**calls.write)
+            if sending.cancel():
+                await asyncio.wait([sending])
             if timed:
                 took_ms.append(round((time.monotonic() - due_at_s) * 1000, 2))
 

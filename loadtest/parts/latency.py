@@ -1,34 +1,34 @@
-"""The four modes side by side on one network, and the same with remote steps."""
+"""The four modes side by side on one network."""
 
-import json
-
-from loadtest.errors import Failed
 from loadtest.figures import by_target, measured, ratio
 from loadtest.lab import BASELINE, FUSED, HEDGED, MODES, Lab
 from loadtest.network import Traffic, is_push
 from loadtest.plan import Observed, Plan
 from loadtest.profiles import PROFILES
-from loadtest.results import Result, Verdict, latency_table, load_note, spread
+from loadtest.results import Result, Verdict, latency_table, load_note, sends_note, spread
 
 _RATE_PER_S = 20
 # Only `aws` has a target for p99, and ten of its 1,000 purchases lie beyond that.
 _PURCHASES = {"gs2": 200, "aws": 1000, "loopback": 200}
 _TARGETS = {
-    "gs2": [(HEDGED, 50, 0.55), (FUSED, 50, 0.30)],
-    "aws": [(FUSED, 50, 0.50), (FUSED, 99, 0.50)],
+    "gs2": [(HEDGED, 50, 0.50), (FUSED, 50, 0.26)],
+    "aws": [(FUSED, 50, 0.30), (FUSED, 99, 0.50)],
 }
-_REMOTE_PURCHASES = 150
-_REMOTE_RATE_PER_S = 12
-_REMOTE_STEPS = ("bank.charge", "gacha.draw", "mail.deliver")
 
 
-def built_in(profile: str, lab: Lab, length: float) -> Result:
+def run(profile: str, lab: Lab, length: float) -> Result:
     lab.imitate(profile)
     deployments = lab.deploy(*MODES)
     targets = [each.target(push=True) for each in deployments]
     plan = Plan.steady(targets, _RATE_PER_S, _PURCHASES[profile] * length)
     observed = lab.load(plan)
-    result = _compare(profile, lab, plan, observed)
+    result = compare(profile, lab, plan, observed)
+    [fused] = (each.names.steps for each in deployments if each.label == FUSED)
+    hedges = [
+        h for h in lab.traffic().hedges if h.queue == fused and h.sent_at_s > observed.began_at_s
+    ]
+    purchases = sum(stage.purchases for stage in plan.stages)
+    result.notes.insert(1, sends_note(len(hedges), sum(h.given_up for h in hedges), purchases))
     baseline_ms = result.timings[BASELINE].all_ms
     result.verdicts = [
         Verdict.at_most(
@@ -36,34 +36,14 @@ def built_in(profile: str, lab: Lab, length: float) -> Result:
             ratio(result.timings[mode].all_ms, baseline_ms, rank),
             limit,
             observed,
+            rounded=profile == "gs2",
         )
         for mode, rank, limit in _TARGETS.get(profile, [])
     ]
     return result
 
 
-def remote(profile: str, lab: Lab, length: float) -> Result:
-    """No two remote steps can share a commit, so the hedge alone makes the difference."""
-    lab.imitate(profile)
-    charge, *acquire = [{"action": action} for action in _REMOTE_STEPS]
-    shop = {
-        "format": 1,
-        "actions": {action: {"url": lab.endpoint} for action in _REMOTE_STEPS},
-        "products": {"pull_10": {"consume": [charge], "acquire": acquire}},
-    }
-    (catalog := lab.scratch / "remote.json").write_text(json.dumps(shop))
-    deployments = lab.deploy(BASELINE, HEDGED, catalog=catalog)
-    targets = [each.target(push=True, price=0) for each in deployments]
-    plan = Plan.steady(targets, _REMOTE_RATE_PER_S, _REMOTE_PURCHASES * length)
-    result = _compare(profile, lab, plan, lab.load(plan))
-    applied, owed = len(lab.traffic().remote_keys), len([*plan.arrivals()]) * len(_REMOTE_STEPS)
-    if applied != owed:
-        raise Failed(f"the service applied {applied} operations, and {owed} were bought")
-    result.notes.append(f"The service applied the {owed:,} operations bought, and no others.")
-    return result
-
-
-def _compare(profile: str, lab: Lab, plan: Plan, observed: Observed) -> Result:
+def compare(profile: str, lab: Lab, plan: Plan, observed: Observed) -> Result:
     timings = by_target(plan, observed)
     hops = _hop_note(profile, lab.traffic(), plan, observed)
     return Result(

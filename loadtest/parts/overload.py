@@ -3,7 +3,7 @@
 import math
 import time
 
-from loadtest.figures import Timings, completions_per_s
+from loadtest.figures import Timings, completions_per_s, measured, percentile
 from loadtest.lab import FUSED, Deployment, Lab
 from loadtest.plan import Observed, Plan, Stage
 from loadtest.results import Result, Verdict, errors, load_note, spread
@@ -18,6 +18,8 @@ _SETTLING_S = 1
 _KEEPING_UP = 0.9
 # Enough that a player's own purchases seldom wait for each other.
 _PLAYERS = 150
+_SHARE_TARGET = 0.85
+_MEDIAN_TARGET_S = 0.5
 _HEADING = ["Offered a second", "Completed a second", "Completed, ms", "Errors"]
 
 
@@ -52,13 +54,23 @@ def run(lab: Lab, length: float) -> Result:
         load_note(plan, observed),
         lab.audit(deployment),
     ]
-    verdict = Verdict(
-        measure="Offered load at 3× capacity",
-        target="above 80% of the peak; the backlog clears; books exact",
-        result=f"{done_per_s / peak_per_s:.0%}; clear within {cleared_s:.0f} s; exact",
-        met=done_per_s > 0.8 * peak_per_s,
-    )
-    return Result(tables=[table], notes=notes, verdicts=[verdict])
+    share, completed_ms = done_per_s / peak_per_s, Timings.of(measured(plan, observed)).completed_ms
+    median_s = percentile(completed_ms or [math.inf], 50) / 1000
+    verdicts = [
+        Verdict(
+            measure="Offered load at 3× capacity",
+            target=f"≥ {_SHARE_TARGET:.0%} of the peak; the backlog clears; books exact",
+            result=f"{share:.0%}; clear within {cleared_s:.0f} s; exact",
+            met=share >= _SHARE_TARGET,
+        ),
+        Verdict(
+            measure="At 3× capacity, the median of those that complete",
+            target=f"under {_MEDIAN_TARGET_S} s",
+            result=f"{median_s:.2f} s",
+            met=median_s < _MEDIAN_TARGET_S,
+        ),
+    ]
+    return Result(tables=[table], notes=notes, verdicts=verdicts)
 
 
 def _offer(

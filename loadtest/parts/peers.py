@@ -50,8 +50,8 @@ def run(lab: Lab, length: float) -> Result:
             observed,
         )
         for ours, theirs, limit in [
-            (FUSED, "DBOS, one step", 0.8),
-            (HEDGED, "DBOS, three steps", 0.8),
+            (FUSED, "DBOS, one step", 0.7),
+            (HEDGED, "DBOS, three steps", 0.7),
             (FUSED, "Temporal, one activity", 0.4),
             (HEDGED, "Temporal, three activities", 0.4),
         ]

@@ -46,6 +46,14 @@ def test_a_transaction_pays_double_even_for_a_check():
     assert bill(both) == Bill(write_calls=1, write_units=4 + 2)
 
 
+def test_rows_and_bytes_are_counted_by_kind_and_units_by_commit():
+    meter, entry = Meter(), item("ledger#1", size=1500)
+    meter.add(call("TransactWriteItems", {"TransactItems": [{"Put": {"Item": entry}}]}))
+    meter.add(put(name="item#a"))
+    assert (meter.usage.commits, meter.usage.rows_written) == ([4, 1], 2)
+    assert meter.usage.put_bytes["ledger#"] == [item_bytes(entry)]
+
+
 def test_the_index_pays_when_a_row_enters_and_leaves():
     assert bill(put(pending=1), put(pending=1, size=20), put(), put()).index_units == 2
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from loadtest.errors import Failed
-from loadtest.figures import Timings, completions_per_s, growth, percentile, ratio
+from loadtest.figures import Timings, completions_per_s, growth, longest_sequence, percentile, ratio
 from loadtest.lab import SHOP
 from loadtest.plan import Observed, Plan, Sample, Stage, Target, Usage
 from loadtest.profiles import PROFILES
@@ -42,6 +42,20 @@ def test_a_ratio_meets_its_target_only_on_a_machine_with_room(ours_ms, busy, wor
     usage = Usage(machine_busy=busy, cores={}, memory_mb={})
     observed = Observed(began_at_s=0, ended_at_s=1, samples=[], usage=usage, discrepancies=[])
     assert Verdict.at_most("", ratio([ours_ms], [10]), 0.5, observed).word.startswith(word)
+
+
+@pytest.mark.parametrize(("ours_ms", "met"), [(504, True), (506, False)])
+def test_a_rounded_target_is_compared_at_two_decimals(ours_ms, met):
+    usage = Usage(machine_busy=0, cores={}, memory_mb={})
+    observed = Observed(began_at_s=0, ended_at_s=1, samples=[], usage=usage, discrepancies=[])
+    found = ratio([ours_ms], [1000])
+    assert Verdict.at_most("", found, 0.5, observed, rounded=True).met == met
+    assert not Verdict.at_most("", found, 0.5, observed).met
+
+
+def test_calls_side_by_side_are_one_round_trip():
+    assert longest_sequence([(0, 50), (1, 51), (52, 102), (103, 153), (104, 150)]) == 3
+    assert longest_sequence([(0, 100), (1, 10), (11, 20)]) == 2
 
 
 def test_a_completion_counts_when_it_ends():

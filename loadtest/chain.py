@@ -1,0 +1,46 @@
+"""The example's chain of services, as the proxy plays it: the same code, on databases in memory."""
+
+import json
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from examples import chain_services
+from twinstep.local.proxy import Reply
+
+_CATALOGUE = Path(chain_services.__file__).with_name("chain.yaml")
+_WELCOME_GEMS = 10**9
+
+
+def catalogue(url: str) -> str:
+    """The example's own, with every service at one address."""
+    shop = YAML(typ="safe").load(_CATALOGUE)
+    for action in shop["actions"].values():
+        action["url"] = url
+    return json.dumps(shop)
+
+
+class Chain:
+    @cached_property
+    def _services(self) -> dict[str, chain_services.Service]:
+        """Opened at first use, since SQLite keeps a connection to the thread that made it."""
+        return {
+            "bank.withdraw": chain_services.Wallet(":memory:", _WELCOME_GEMS),
+            "gacha.draw": chain_services.Lottery(":memory:"),
+            "bag.grant": chain_services.Inventory(":memory:"),
+        }
+
+    def answer(self, content: bytes) -> Reply:
+        request = json.loads(content)
+        status, body = self._services[request["action"]].answer(request)
+        return Reply(status, body.encode(), "application/json")
+
+    def gains(self) -> dict[str, dict[str, int]]:
+        """What each player has gained or lost, by the services' books."""
+        gains: dict[str, dict[str, int]] = defaultdict(dict)
+        for service in self._services.values():
+            for player, name, count in service.db.execute("SELECT * FROM holdings"):
+                gains[player][name] = count - (_WELCOME_GEMS if name == "gem" else 0)
+        return gains
