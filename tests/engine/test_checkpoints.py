@@ -1,12 +1,13 @@
 """Remote steps in a row, which share a commit."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
 from tests.push.test_push import WithGateway
 from tests.support.rig import PLAYER, REMOTE, Rig, grant, use, withdraw
-from twinstep import Applied, Refused, Rejected, Unavailable
+from twinstep import App, Applied, Refused, Rejected, RemoteStep, Unavailable
 from twinstep.operations import transactions
 
 pytestmark = pytest.mark.virtual_time
@@ -99,3 +100,40 @@ async def test_prizes_are_committed_and_pushed_while_the_next_call_is_out():
         release.set()
         assert (await running).status == "completed"
         assert rig.types("phone") == ["lottery.drawn", "transaction.completed"]
+
+
+async def test_slow_calls_are_committed_so_that_a_worker_short_of_time_gets_further_each_try():
+    app = App()
+
+    @app.step
+    class Slow(RemoteStep):
+        action = "slow.call"
+        phases = ("acquire",)
+
+        async def apply(self, call):
+            await asyncio.sleep(12)
+            return Applied()
+
+    async with Rig(app=app) as rig:
+        stored = await rig.run(PLAYER, acquire=[{"action": "slow.call"}] * 3)
+        message, *_ = await rig.steps.receive(limit=1, wait_s=0, visibility_s=180)
+
+        for _ in range(2):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(30):  # As on Lambda.
+                    await rig.runtime.executor.handle(message.body)
+
+        assert (await rig.find(stored)).status == "completed"
+
+
+@pytest.mark.parametrize("trouble", [[NO], [Unavailable("silent")] * 3], ids=["no", "silence"])
+async def test_prizes_that_a_consume_drew_are_not_shown_while_they_may_be_undone(trouble):
+    async with Rig() as rig:
+        prizes = [{"item": "sword", "count": 1, "tier": "rare"}]
+        rig.guild.answers = [Applied({"prizes": prizes}, "lottery.drawn"), *trouble]
+
+        answered = await rig.run(PLAYER, consume=[REMOTE], acquire=[REMOTE])
+
+        assert answered.prizes == []
+        await rig.settle()
+        assert (await rig.find(answered)).prizes == ([] if NO in trouble else prizes)

@@ -106,6 +106,25 @@ async def test_a_purchase_of_one_commit_does_not_wait_for_the_queue(fault):
         assert asyncio.all_tasks() == tasks
 
 
+async def test_a_repeat_that_is_answered_pending_leaves_a_message_of_its_own():
+    async def slow(proceed):
+        await asyncio.sleep(0.05)
+        await proceed()
+
+    async with Rig() as rig:
+        await rig.fund(3000)
+        await rig.buy_with("k", respond_async=True)
+        # As if they had gone to the dead-letter queue.
+        await asyncio.sleep(1)
+        await rig.steps.delete(await rig.steps.receive(limit=10, wait_s=0, visibility_s=30))
+        rig.spoil("send", slow)
+
+        repeat = await rig.buy_with("k", respond_async=True)
+        await rig.settle()
+
+        assert (repeat.status, (await rig.find(repeat)).status) == ("pending", "completed")
+
+
 async def test_a_finished_purchase_is_replayed_with_the_queue_down():
     async with Rig() as rig:
         await rig.fund(3000)

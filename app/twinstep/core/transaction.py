@@ -92,11 +92,18 @@ class Transaction:
         return is_delivering(self.steps)
 
     @property
+    def _is_past_return(self) -> bool:
+        """Until then, what a consume drew or announced may yet be undone."""
+        return self.status == "completed" or self.delivering
+
+    @property
     def current(self) -> StepRecord | None:
         return current_step(self.steps, self.refusal)
 
     @property
     def prizes(self) -> list[JsonObject]:
+        if not self._is_past_return:
+            return []
         drawn = (step for step in self.steps if step.event == "lottery.drawn")
         return [prize for step in drawn for prize in step.result.get("prizes", ())]
 
@@ -107,7 +114,7 @@ class Transaction:
     def events(self) -> list[Event]:
         """What has happened and can no longer be undone, in order."""
         events = []
-        if self.status == "completed" or self.delivering:
+        if self._is_past_return:
             events = [
                 self._event(step.id, step.event, step.result)
                 for step in self.steps

@@ -42,6 +42,7 @@ from twinstep.engine.single_flight import SingleFlight
 
 _CONFLICT_TRIES = 30
 _OUTAGE_TRIES = 3
+_SLOW_CALLS_S = 1
 _RENEW_WITHIN_S = 24 * 3600
 _EXPIRED = Refused("expired", "It could not start in time. Nothing was charged.")
 _CANCELLED = Refused("cancelled", "An operator cancelled it. Anything charged was refunded.")
@@ -211,15 +212,14 @@ class Run:
         self._environment = environment
         self._by: Copy = by
         self._goal = goal
-        self._hedge = Hedge(
-            environment.queue, partial(hedge, transaction), partial(self.signal, "enqueued")
-        )
+        self._hedge = Hedge(environment.queue, partial(hedge, transaction), self.signal)
         self._hedge_first = hedge_first
         self._pause = pause
         self._paused = False
         self._fingerprint = transaction.fingerprint
         self._key = transaction_key(transaction.id)
         self._attempted: list[Transaction] = []
+        self._calls_since_commit_s = 0.0
         self._places = Places(environment, transaction.player, by)
         self._announcements = Announcements(environment.announcer, partial(self.signal, "pushed"))
 
@@ -230,6 +230,9 @@ class Run:
                 if call := await self._read_and_commit():
                     await self._call(call)
             await self._extend_record_ttl()
+            if not self.transaction.final:
+                # A repeat revives a transaction whose own messages have become dead letters.
+                await self._hedge.accepted()
 
     @property
     def _arrived(self) -> bool:
@@ -330,6 +333,7 @@ class Run:
     def _move_to(self, after: Transaction, took_s: float) -> None:
         before, self.transaction = self.transaction, after
         self.committed = True
+        self._calls_since_commit_s = 0
         self.signal("committed", took_s)
         # Rule 6: nothing is shown before its commit.
         self._announcements.add(before, after, self.known.rows)
@@ -338,8 +342,10 @@ class Run:
         """Rule 12: remote steps in a row share a commit, since any copy gets the same answers."""
         await self._places.give_up()
         asking = timed(ask(call, self.transaction, self._places.bulkhead))
-        # Prizes that a player is waiting to see are worth a commit, beside the call.
-        if call.news and self._announcements.has_listener(self.transaction, self.known.rows):
+        # Prizes that a player is waiting to see are worth a commit, beside the call. So are slow
+        # answers, or a worker with a time limit would start again from the first on every try.
+        awaited = call.news and self._announcements.has_listener(self.transaction, self.known.rows)
+        if awaited or self._calls_since_commit_s > _SLOW_CALLS_S:
             outcome, took_s = await beside(self._checkpoint(call), asking)
         else:
             try:
@@ -349,6 +355,7 @@ class Run:
                 await self._checkpoint(call)
                 raise
         self.known.answers[call.record.id] = call.record, outcome
+        self._calls_since_commit_s += took_s
         self.signal("called", took_s)
 
     async def _checkpoint(self, call: CallMove) -> None:

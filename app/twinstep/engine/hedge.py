@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Self
 
-from twinstep.core.clock import timed
 from twinstep.core.ports import Queue
+from twinstep.engine.signals import SignalName
 
 HEDGE_DELAY_S = 1
 
@@ -14,11 +14,14 @@ class Hedge:
     """A send that is still out when the block ends is given up, so that no task outlives it."""
 
     def __init__(
-        self, queue: Queue, messages: Callable[[], list[str]], sent: Callable[[float], None]
+        self,
+        queue: Queue,
+        messages: Callable[[], list[str]],
+        signal: Callable[[SignalName, float], None],
     ) -> None:
         self._queue = queue
         self._messages = messages
-        self._sent = sent
+        self._signal = signal
         self._sending: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -48,5 +51,11 @@ class Hedge:
             raise
 
     async def _send(self, messages: list[str]) -> None:
-        _, took_s = await timed(self._queue.send(messages, delay_s=HEDGE_DELAY_S))
-        self._sent(took_s)
+        now = asyncio.get_running_loop().time
+        began = now()
+        try:
+            await self._queue.send(messages, delay_s=HEDGE_DELAY_S)
+        except (Exception, asyncio.CancelledError):
+            self._signal("given_up", now() - began)
+            raise
+        self._signal("enqueued", now() - began)

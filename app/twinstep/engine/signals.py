@@ -8,6 +8,7 @@ from twinstep.core.transaction import Copy, Transaction
 
 SignalName = Literal[
     "enqueued",  # The queue accepted its messages.
+    "given_up",  # Their send failed or was cut short. They may have arrived all the same.
     "read",
     "called",  # A remote step answered.
     "committed",  # The transaction's last commit is this copy's.
