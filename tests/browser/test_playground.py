@@ -73,13 +73,39 @@ def test_a_pull_in_each_mode_and_a_rescue(page):
     expect(rescue).to_contain_text("nothing to do")
 
     calm = pull(page, "Fused")
-    expect(calm).to_contain_text(re.compile("delivered in.*enqueue.*push.*nothing to do"))
+    ending = "(given up.*push|push.*nothing to do)"
+    expect(calm).to_contain_text(re.compile(f"delivered in.*enqueue.*{ending}"))
     expect(page.locator("#pity")).to_contain_text("certain within")
     photograph(page, "wide")
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 375, "height": 700})
     photograph(page, "narrow")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_send_that_was_given_up_is_drawn_and_no_late_copy_is_waited_for(page):
+    def span(name, end_ms, took_ms, status="completed", **more):
+        times = {"end_ms": end_ms, "took_ms": took_ms}
+        return {"name": name, "by": "inline", "status": status, **times, **more}
+
+    spans = [
+        span("read", 5, 4, "pending"),
+        span("committed", 12, 6, applied=["wallet.withdraw"], undone=[]),
+        span("given_up", 12.5, 12),
+        span("answered", 13, 13),
+    ]
+    page.route("**/playground/timings/*", lambda route: route.fulfill(json=spans))
+
+    chart = pull(page, "Fused")
+
+    rows = ["enqueue, given up", "read", "wallet.withdraw", "answer: completed"]
+    expect(chart.locator(".what")).to_have_text(rows)
+    expect(chart).to_contain_text("delivered in 12.0 ms")
+    is_over = """async (spans) => {
+      const { isOver } = await import(new URL("waterfall.js", document.scripts[0].src));
+      return [0, 5000].map((followedMs) => isOver("fused", spans, followedMs));
+    }"""
+    assert page.evaluate(is_over, spans) == [False, True]
 
 
 def test_it_works_by_keyboard_and_keeps_the_focus(page):

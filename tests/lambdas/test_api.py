@@ -40,6 +40,19 @@ def test_invocations_share_one_loop_and_leave_no_task_on_it(site):
     assert len(site.proxy.calls_to("GetSecretValue")) == 2, "one cold start reads both secrets"
 
 
+def test_a_send_that_is_given_up_leaves_no_task_for_the_sweep(site, capsys):
+    site.top_up(3000)
+    silence(site, "SendMessageBatch")
+
+    # No subscriber wants this one's events, and one does want a draw's.
+    assert site.run(consume=[WITHDRAW]).status_code == 200
+
+    assert not asyncio.all_tasks(site.api._loop)
+    assert "outlived the invocation" not in capsys.readouterr().err
+    assert site.proxy.calls_to("SendMessageBatch")[-1].reply is None
+    assert site.gems() == 2999
+
+
 def test_with_no_time_left_it_answers_503_and_starts_nothing(site):
     site.top_up(3000)
     site.proxy.calls.clear()

@@ -41,7 +41,8 @@ def test_the_demo_tells_its_three_scenes_and_leaves_nothing_behind(tmp_path):
     ]
     assert len(prizes) == 3
     assert prizes[0] == prizes[1]
-    for phrase in ("writes nothing", "kill -9", "late copy: commits lottery.draw"):
+    assert "writes nothing" in shown.stdout or "gives up the enqueue" in shown.stdout
+    for phrase in ("kill -9", "late copy: commits lottery.draw"):
         assert phrase in shown.stdout
     assert (processes_marked(mark), list(tmp_path.iterdir())) == ([], [])
 

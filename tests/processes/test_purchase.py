@@ -11,7 +11,7 @@ import pytest
 from tests.support.stack import Server, Stack, fresh, logs
 from tests.support.waiting import wait_for
 from twinstep.local.processes import Child, answers, free_port
-from twinstep.local.proxy import Proxy
+from twinstep.local.proxy import Proxy, Reply
 
 WRITES = ("TransactWriteItems", "PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem")
 
@@ -32,7 +32,7 @@ def won(transaction):
 def test_a_strangers_ten_pull_takes_one_round_trip_and_then_its_commits(
     stack, proxy, fuse, commits
 ):
-    player, arrived, both = fresh(), set(), asyncio.Event()
+    player, arrived, both, sent = fresh(), set(), asyncio.Event(), asyncio.Event()
 
     async def hold_until_both_are_here(call, forward):
         # A server that made these two calls one after the other would never get an answer.
@@ -40,7 +40,12 @@ def test_a_strangers_ten_pull_takes_one_round_trip_and_then_its_commits(
         if {"BatchGetItem", "SendMessageBatch"} <= arrived:
             both.set()
         await both.wait()
-        return await forward()
+        if fuse and call.operation in WRITES:
+            await sent.wait()  # Or the send might be given up.
+        reply = await forward()
+        if call.operation == "SendMessageBatch":
+            sent.set()
+        return reply
 
     stack.server.top_up(player, 3000)
     server = stack.serve(endpoint=proxy.url, fuse=fuse)
@@ -55,7 +60,30 @@ def test_a_strangers_ten_pull_takes_one_round_trip_and_then_its_commits(
     assert [operation in WRITES for operation in operations[2:]] == [True] * commits
     (send,) = proxy.calls_to("SendMessageBatch")
     assert [entry["DelaySeconds"] for entry in send.body["Entries"]] == [1, 1]
-    assert proxy.calls[2].started_s >= max(call.ended_s for call in proxy.calls[:2])
+    assert fuse or proxy.calls[2].started_s >= send.ended_s
+
+
+@pytest.mark.parametrize("outage", ["silent", "failing"])
+def test_a_fused_purchase_completes_with_sqs_down_and_one_with_work_left_writes_nothing(
+    stack, proxy, outage
+):
+    async def no_sqs(call, forward):
+        if call.operation != "SendMessageBatch":
+            return await forward()
+        if outage == "silent":
+            await asyncio.Event().wait()
+        return Reply.error("ServiceUnavailable", 503)
+
+    player = fresh()
+    stack.server.top_up(player, 6000)
+    server = stack.serve(endpoint=proxy.url, deadline_s=2)
+    proxy.hook = no_sqs
+
+    bought = server.buy(player)
+    stored_for_later = server.buy(player, headers={"Prefer": "respond-async"})
+
+    assert (bought.status_code, stored_for_later.status_code) == (200, 503)
+    assert (server.gems(player), server.items(player)) == (3000, won(bought.json()))
 
 
 def test_the_late_copy_writes_nothing(stack):

@@ -81,15 +81,15 @@ async def _play(timeline: Timeline, offer: Showcase, token: str, port: int, doom
             timeline.fact("wallet", f"{before:,} → {await balance():,} {currency}")
 
         before = await balance()
-        timeline.scene(f"1. Buy {offer.product}. The late copy finds nothing to do.")
+        timeline.scene(f"1. Buy {offer.product}. One commit leaves a late copy nothing to do.")
         first = await player.buy(offer.product, key="first")
-        timeline.show(await timeline.until("noop", first.id))
+        timeline.show(await timeline.whole(first.id))
         await report(first, before)
 
         before = await balance()
         timeline.scene("2. Send it again with the same key. Same prizes, no second charge.")
         again = await player.buy(offer.product, key="first")
-        timeline.show(await timeline.until("noop", first.id))
+        timeline.show(await timeline.whole(first.id))
         await report(again, before)
         if again != first or await balance() != before:
             raise TwinstepError("the retry did not replay the first purchase")

@@ -17,6 +17,7 @@ _WAIT_S = 60
 _STYLES = {"killed": "bold red", "committed": "green", "noop": "dim"}
 _PHRASES = {
     "enqueued": "enqueues each step, delayed by 1 s",
+    "given_up": "gives up the enqueue, as it has nothing left to do",
     "read": "reads",
     "called": "calls a remote step",
     "conflict": "loses a race, and reads again",
@@ -56,6 +57,12 @@ class Timeline:
                     return events[index:] if transaction is None else events[: index + 1]
             await asyncio.sleep(0.05)
         raise Unavailable(f"no process logged {message!r} within {_WAIT_S} s")
+
+    async def whole(self, transaction: str) -> list[JsonObject]:
+        """Up to its answer, and on to its late copy unless the send was given up."""
+        events = await self.until("answered", transaction)
+        enqueued = any(event["message"] == "enqueued" for event in events)
+        return await self.until("noop", transaction) if enqueued else events
 
     def show(self, events: Sequence[JsonObject]) -> None:
         self._print_rows(

@@ -61,10 +61,10 @@ const buy = reported(async (product) => {
   const earlier = [...byId("waterfalls").querySelectorAll("article")].slice(0, MAX_WATERFALLS - 1);
   fill("waterfalls", [chart, ...earlier]);
   if (abandon) refresh();
-  for (const until = Date.now() + FOLLOW_FOR_MS; Date.now() < until; await pause(150)) {
+  for (const began = Date.now(); Date.now() - began < FOLLOW_FOR_MS; await pause(150)) {
     const spans = await call(`/playground/timings/${id}`);
     chart.replaceChildren(...waterfall(product.name || product.id, mode, spans));
-    if (isOver(mode, spans)) return;
+    if (isOver(mode, spans, Date.now() - began)) return;
   }
 });
 

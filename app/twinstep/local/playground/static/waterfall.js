@@ -6,6 +6,7 @@ const COPIES = { inline: "inline", late: "late copy", queue: "worker" };
 // The inline work takes milliseconds and the late copy comes after a second, so the axis is cut.
 const QUIET_MS = 400;
 const CUT_SHARE = 0.12;
+const LATE_MS = 3000;
 
 const ms = (value) => `${value < 100 ? value.toFixed(1) : Math.round(value).toLocaleString("en")} ms`;
 const start = (span) => span.end_ms - span.took_ms;
@@ -20,6 +21,8 @@ function label(span, mode) {
   switch (span.name) {
     case "enqueued":
       return mode === "queue" ? "enqueue" : "enqueue, 1 s delay";
+    case "given_up":
+      return "enqueue, given up";
     case "committed":
       if (span.undone.length) return `undo ${summarise(span.undone)}`;
       return summarise(span.applied) || (span.code ? "store the refusal" : "store as pending");
@@ -82,7 +85,9 @@ export function waterfall(title, mode, recorded) {
 }
 
 // The last thing to happen is a late copy that finds nothing to do or, in the baseline, the end.
-export function isOver(mode, spans) {
+// A send that was given up may never have arrived, so its late copy gets only so long to come.
+export function isOver(mode, spans, followedMs) {
+  const has = (name) => spans.some((span) => span.name === name);
   const ended = spans.some((span) => span.status !== "pending");
-  return ended && (mode === "queue" || spans.some((span) => span.name === "noop"));
+  return ended && (mode === "queue" || has("noop") || (!has("enqueued") && followedMs > LATE_MS));
 }
