@@ -72,6 +72,8 @@ class Runtime:
             self.handlers[queue],
             dead_letters=await self.queues.open(dead_letters(queue)),
             concurrency=self.settings.worker_concurrency,
+            # Nothing waits for a late copy to be deleted, so several can share the call.
+            ack_pace_s=0.5 if queue == self.settings.names.steps else 0,
         )
 
     def player(self, player_id: str) -> Player:

@@ -82,7 +82,8 @@ async def test_the_address_and_the_signature_are_the_sdks(service, monkeypatch, 
     assert (ours.method, ours.url, ours.url[:8]) == (theirs.method, theirs.url, "https://")
     assert "Signature=" in ours.headers["Authorization"]
     for name, value in theirs.headers.items():
-        if name != "User-Agent" and not name.startswith("amz-sdk-"):
+        # aiohttp adds the length.
+        if name not in ("User-Agent", "Content-Length") and not name.startswith("amz-sdk-"):
             assert ours.headers[name] == (value.decode() if isinstance(value, bytes) else value)
 
 

@@ -80,6 +80,7 @@ async def serve_until(
         log_config=None,
         access_log=False,
         server_header=False,
+        ws_per_message_deflate=False,  # Events are small, and a compressor for each socket is not.
         ws_max_size=4096,  # Clients have nothing to say.
         # Longer than a load balancer's usual 60 s, so that it closes idle connections first.
         timeout_keep_alive=75,

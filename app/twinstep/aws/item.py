@@ -37,6 +37,9 @@ class Item(Model):
     pending = PendingIndex()
 
 
+_READ: list[Attribute[Any]] = [Item.version, Item.data, Item.expires_at_s, Item.pending_since_us]
+
+
 def to_item(row: Row) -> JsonObject:
     """Through each attribute, since building a whole Item takes several times as long."""
     values: list[tuple[Attribute[Any], object]] = [
@@ -58,13 +61,16 @@ def to_row(raw: JsonObject) -> Row:
     try:
         # First, since another format may give the other attributes other types.
         found = raw.get("format", {}).get("N")
-        check_format(found and Item.format.deserialize(found))
-        item: Any = Item.from_raw_data(raw)
-        if item.version is None or item.data is None:
+        check_format(stored_format := found and Item.format.deserialize(found))
+        version, data, expires_at_s, pending_since_us = (
+            each.deserialize(each.get_value(raw[each.attr_name])) if each.attr_name in raw else None
+            for each in _READ
+        )
+        if version is None or data is None:
             raise Unreadable("it lacks its version or its data")
     except (Unreadable, TypeError) as error:
         raise Unreadable(f"the row {key.name!r} of {key.partition!r}: {error}") from error
-    return Row(key, item.version, item.data, item.expires_at_s, item.pending_since_us, item.format)
+    return Row(key, version, data, expires_at_s, pending_since_us, stored_format)
 
 
 def from_key(key: Key) -> JsonObject:

@@ -58,6 +58,7 @@ class _HttpSession:
             # DynamoDB's checksum is of the bytes as they were sent.
             headers={"Accept-Encoding": "identity"},
             auto_decompress=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=["Content-Type"],
         )
 
@@ -82,6 +83,7 @@ class _HttpSession:
                 URL(request.url, encoded=True),
                 headers=headers,
                 data=request.body,
+                allow_redirects=False,
                 proxy=proxy_url,
                 proxy_headers=self._proxies.proxy_headers_for(request.url),
             )

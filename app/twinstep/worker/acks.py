@@ -34,8 +34,11 @@ class Source(Protocol):
 class Acks:
     """Sends one round of changes at a time, so an extension can never overtake a release."""
 
-    def __init__(self, queue: Source) -> None:
+    def __init__(self, queue: Source, pace_s: float = 0) -> None:
+        """After one round, a batch that is not full waits up to `pace_s` for more."""
         self._queue = queue
+        self._pace_s = pace_s
+        self._urgent = asyncio.Event()
         self._extend_at: dict[Delivery, float] = {}
         self._to_delete: list[Delivery] = []
         self._to_hide: defaultdict[int, list[Delivery]] = defaultdict(list)
@@ -49,16 +52,20 @@ class Acks:
     def delete(self, delivery: Delivery) -> None:
         self._extend_at.pop(delivery, None)
         self._to_delete.append(delivery)
+        if len(self._to_delete) >= MAX_BATCH_MESSAGES:
+            self._urgent.set()
         self._due.set()
 
     def hand_back(self, delivery: Delivery, *, after_s: int) -> None:
         self._extend_at.pop(delivery, None)
         self._to_hide[after_s].append(delivery)
+        self._urgent.set()
         self._due.set()
 
     def close(self) -> None:
         """Have `keep_settling` send what is left, and return."""
         self._closed = True
+        self._urgent.set()
         self._due.set()
 
     async def keep_settling(self) -> None:
@@ -68,7 +75,11 @@ class Acks:
                     await self._due.wait()
                 await asyncio.sleep(_GATHER_S)
             self._due.clear()
+            self._urgent.clear()
             await self.flush()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._pace_s):
+                    await self._urgent.wait()
         await self.flush()
 
     async def flush(self) -> None:

@@ -39,15 +39,18 @@ class Consumer:
         *,
         dead_letters: Queue | None,
         concurrency: int = 32,
+        ack_pace_s: float = 0,
     ) -> None:
         self._queue = queue
         self._handler = handler
         self._dead_letters = dead_letters
         self._concurrency = concurrency
+        self._ack_pace_s = ack_pace_s
 
     async def run(self, stop: asyncio.Event, *, drain_s: float = 10) -> None:
         """Consume until `stop` is set. Work still running `drain_s` later is released."""
-        await _Run(self._queue, self._attempt, self._concurrency).until(stop, drain_s)
+        acks = Acks(self._queue, self._ack_pace_s)
+        await _Run(self._queue, acks, self._attempt, self._concurrency).until(stop, drain_s)
 
     async def process(self, deliveries: Sequence[Delivery], *, timeout_s: float) -> list[Delivery]:
         """Handle a batch that Lambda received, and return the messages that it must not delete."""
@@ -100,12 +103,16 @@ class _Run:
     """One run of a consumer: its open polls, and the work that they brought."""
 
     def __init__(
-        self, queue: Source, attempt: Callable[[Delivery], Awaitable[_Verdict]], concurrency: int
+        self,
+        queue: Source,
+        acks: Acks,
+        attempt: Callable[[Delivery], Awaitable[_Verdict]],
+        concurrency: int,
     ) -> None:
         self._queue = queue
         self._attempt = attempt
         self._concurrency = concurrency
-        self._acks = Acks(queue)
+        self._acks = acks
         self._polls: dict[asyncio.Task[None], int] = {}
         self._polls_wanted = 1
         self._working: dict[asyncio.Future[_Verdict], Delivery] = {}
