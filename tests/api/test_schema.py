@@ -23,6 +23,8 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_schema(emulator, tmp_pat
         stack.worker()
         server.top_up("p1", 10**9)
         server.buy("p1")
+        # With `wallet` for a kind, the path is that of the wallet of a player named `…/state`.
+        (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.kind" = "gear"\n')
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
             *("--header", f"Authorization: {bearer('p1', admin=True)['Authorization']}"),

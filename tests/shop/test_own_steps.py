@@ -173,7 +173,6 @@ def test_follow_ups_that_a_product_could_hold_pass(rules):
         ("consume", Grant(item="potion"), "belongs under acquire"),
         ("acquire", Grant(item="potion").model_copy(update={"count": -1}), r"\.count: "),
         ("acquire", GIFT, "for admins only"),
-        ("acquire", Compensate(), "for admins only"),
         ("consume", Redeem(store="apple", order="1"), "for admins only"),
         ("acquire", Claim(id="1"), "unknown action 'inbox.claim'"),
         ("acquire", Undeclared(), "unknown action 'never.declared'"),
@@ -192,6 +191,10 @@ def test_a_step_for_admins_adds_steps_with_an_admins_rights(rules):
     rules.check_follow_ups(Compensate(), Applied(acquire=[GIFT]))
     with pytest.raises(Misconfigured, match="unknown item"):
         rules.check_follow_ups(Compensate(), Applied(acquire=[SendGift(rewards=[{"item": "x"}])]))
+
+
+def test_a_studios_step_may_add_one_of_its_own_that_no_product_may_name(rules):
+    assert rules.check_follow_ups(Visit(fee=1), Applied(acquire=[Compensate()])) is None
 
 
 def test_a_built_in_step_may_add_an_internal_one(rules):

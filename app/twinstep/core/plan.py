@@ -32,6 +32,6 @@ class Rules(Protocol):
         """Raises Misconfigured if `parent` added a step that it may not, or that cannot run."""
 
 
-class RulesArchive(Protocol):
+class Catalogs(Protocol):
     async def get(self, version: str) -> Rules:
         """Any version that a transaction was ever accepted under."""

@@ -8,7 +8,7 @@ from typing import Protocol
 from twinstep.core.clock import SystemClock
 from twinstep.core.events import Event, matches
 from twinstep.core.keyed_locks import KeyedLocks
-from twinstep.core.plan import RulesArchive
+from twinstep.core.plan import Catalogs
 from twinstep.core.ports import Clock, Queue, Store, Topic
 from twinstep.core.rows import Key, Row
 from twinstep.core.transaction import Transaction
@@ -36,7 +36,7 @@ class Announcer(Protocol):
 class Environment:
     store: Store
     queue: Queue
-    archive: RulesArchive
+    catalogs: Catalogs
     inline_bulkhead: Bulkhead
     late_bulkhead: Bulkhead
     topic: Topic | None = None

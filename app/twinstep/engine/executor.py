@@ -270,7 +270,7 @@ class Run:
     async def _next_move(self) -> ReadMove | CommitMove | CallMove:
         """Rule 7: the draft takes the consumes, then the acquires, and undoes after a refusal."""
         transaction, now_us = self.transaction, self._environment.clock.now_us()
-        rules = await self._environment.archive.get(transaction.catalog)
+        rules = await self._environment.catalogs.get(transaction.catalog)
         draft = Draft(transaction, rules, self.known, self._by, now_us, self._pause)
         if not transaction.refusal:
             # Rule 9: an old message starts nothing.

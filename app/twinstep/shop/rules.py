@@ -74,8 +74,14 @@ class Rulebook:
         for step in (*outcome.consume, *outcome.acquire):
             if not isinstance(step, Step) or not hasattr(step, "action"):
                 yield f"{step!r} is not an instance of a step with an action"
+        # A studio's Python may add any step of its own, even one that no product may name.
+        served = parent.action in self.catalog.actions
         consume, acquire = (
-            [step.arguments() | {"action": step.action} for step in steps]
+            [
+                step.arguments() | {"action": step.action}
+                for step in steps
+                if served or step.action in BUILT_IN_ACTIONS or step.action not in self._writable
+            ]
             for steps in (outcome.consume, outcome.acquire)
         )
         kinds, admin = self._writable, parent.admin_only
