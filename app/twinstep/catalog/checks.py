@@ -1,6 +1,6 @@
 """What a well-formed catalogue can still get wrong: its references, and its rules together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from twinstep.catalog.steps import Kinds, offer_of, offer_problems, step_kinds, step_problems
 from twinstep.core.codec import JsonObject
@@ -30,6 +30,7 @@ def catalog_problems(catalog: Catalog, custom_steps: Sequence[type[Step]]) -> It
         yield from within(place, faults)
         if not faults:
             offers |= {(*place, *inner): offer for inner, offer in _offers(product, kinds).items()}
+    yield from _pack_problems(kinds, catalog)
     for location, offer in offers.items():
         yield from ((location, message) for message in offer_problems(offer, catalog))
     for mechanic in MECHANICS:
@@ -43,12 +44,26 @@ def _step_problems(product: Product, kinds: Kinds, catalog: Catalog) -> Iterator
         yield from within(location, step_problems(part.consume, part.acquire, kinds, catalog))
 
 
+def _pack_problems(kinds: Kinds, catalog: Catalog) -> Iterator[Problem]:
+    for name, pack in catalog.packs.items():
+        faults: list[Problem] = [
+            ((part, *inner), message)
+            for part, steps in {"acquire": pack.acquire, "first_time": pack.first_time}.items()
+            for (_, *inner), message in step_problems((), steps, kinds, catalog)
+        ]
+        if not faults:
+            offer = offer_of((), pack.acquire + pack.first_time, _builder(kinds))
+            faults = [((), message) for message in offer_problems(offer, catalog)]
+        yield from within(("packs", name), faults)
+
+
+def _builder(kinds: Kinds) -> Callable[[str, JsonObject], Step]:
+    return lambda action, arguments: kinds[action].model_validate(arguments)
+
+
 def _offers(product: Product, kinds: Kinds) -> dict[Location, Offer]:
     """All that one purchase runs, at each stage."""
-
-    def build(action: str, arguments: JsonObject) -> Step:
-        return kinds[action].model_validate(arguments)
-
+    build = _builder(kinds)
     own = offer_of(product.consume, product.acquire, build)
     staged = {at: own + offer_of(s.consume, s.acquire, build) for at, s in product.stages.items()}
     return staged or {(): own}

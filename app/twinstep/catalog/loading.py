@@ -18,6 +18,7 @@ from twinstep.economy.fields import dotted
 BUNDLED_CATALOG = Path(__file__).parents[1] / "economy" / "bundled.yaml"
 MAX_FILE_BYTES = 4 * 1024 * 1024
 _MAX_CHECK_PROBLEMS = 500
+_MAY_BE_BLANK = ("currencies", "items", "stores")
 
 Finding = tuple[int, str]
 
@@ -60,7 +61,7 @@ def _read(path: Path) -> bytes:
 
 
 def _fill_blanks(root: Node) -> None:
-    """A section, an item or a currency with nothing after its colon is an empty one."""
+    """A section, an item, a currency or a store with nothing after its colon is an empty one."""
     if not isinstance(root.value, dict):
         raise Malformed(root.line, "a catalogue is a mapping that starts with `format: 1`")
     # Editors find the JSON Schema by this key.
@@ -69,7 +70,7 @@ def _fill_blanks(root: Node) -> None:
         section = root.value.get(name)
         if section and section.value is None:
             section.value = {}
-        if section and isinstance(section.value, dict) and name in ("currencies", "items"):
+        if section and isinstance(section.value, dict) and name in _MAY_BE_BLANK:
             for entry in section.value.values():
                 entry.value = {} if entry.value is None else entry.value
 

@@ -39,7 +39,9 @@ def catalog_schema() -> JsonObject:
         }
         for holder in ("Product", "Stage"):
             definitions[holder]["properties"][phase]["items"] = {"$ref": f"#/$defs/{phase}"}
-    for blank_allowed in ("Currency", "Item"):
+    for part in ("acquire", "first_time"):
+        definitions["Pack"]["properties"][part]["items"] = {"$ref": "#/$defs/acquire"}
+    for blank_allowed in ("Currency", "Item", "Storefront"):
         definitions[blank_allowed]["type"] = ["object", "null"]
     # A rate is held as an integer, which is not how it may be written.
     del definitions["Pity"]["properties"]["soft_step"]["default"]

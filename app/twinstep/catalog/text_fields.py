@@ -37,9 +37,10 @@ def restore_text(root: Node, custom_steps: Sequence[type[Step]]) -> None:
 
 def written_steps(root: Node) -> Iterator[tuple[Node, Node]]:
     """Each step's action, and the step."""
-    for stage in (*root.select("products.*"), *root.select("products.*.step_up.stages.*")):
-        for step in (*stage.select("consume.*"), *stage.select("acquire.*")):
-            yield from ((action, step) for action in step.select("action"))
+    for holder in ("products.*", "products.*.step_up.stages.*", "packs.*"):
+        for part in ("consume", "acquire", "first_time"):
+            for step in root.select(f"{holder}.{part}.*"):
+                yield from ((action, step) for action in step.select("action"))
 
 
 def _as_typed(*nodes: Node) -> None:

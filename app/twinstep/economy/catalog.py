@@ -23,6 +23,7 @@ from twinstep.economy.fields import (
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Item
 from twinstep.economy.limits.model import Resets
 from twinstep.economy.lottery.model import Lottery
+from twinstep.economy.packs.model import MAX_PACKS, MAX_STORES, Pack, Storefront
 from twinstep.economy.rewards import Reward
 from twinstep.economy.step_up.model import Stage, StepUp
 from twinstep.economy.wallet.model import MAX_CURRENCIES, Currency
@@ -54,6 +55,9 @@ class Catalog(Spec):
     products: dict[Name, Product] = {}
     actions: dict[Name, Service] = {}
     """Steps that other services serve."""
+    stores: Annotated[dict[Name, Storefront], Field(max_length=MAX_STORES)] = {}
+    packs: Annotated[dict[Name, Pack], Field(max_length=MAX_PACKS)] = {}
+    """What is sold for real money."""
 
     @cached_property
     def zone(self) -> ZoneInfo:

@@ -47,7 +47,7 @@ def _price_warnings(product: Product) -> Iterator[Problem]:
         for index, step in enumerate(part.acquire):
             if step["action"] == Deposit.action and step.get("price"):
                 where = (*location, "acquire", index, "price")
-                yield from within(where, _code_warnings(step["price"]))
+                yield from within(where, code_warnings(step["price"]))
                 if free:
                     yield where, "this gives paid currency, but the product costs nothing"
 
@@ -56,7 +56,7 @@ def _is_free(stage: Stage) -> bool:
     return all(step["action"] == CountLimit.action for step in stage.consume)
 
 
-def _code_warnings(price: JsonObject) -> Iterator[Problem]:
+def code_warnings(price: JsonObject) -> Iterator[Problem]:
     import iso4217  # Slow to load, and only `catalog check` needs it.
 
     code = price["currency"]
