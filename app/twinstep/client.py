@@ -38,6 +38,7 @@ class Balance:
     free: int
     paid: int
     total: int
+    debt: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +141,43 @@ class Client:
         }
         return await self._transact("/v1/admin/transactions", body, key)
 
+    async def credit_order(
+        self,
+        player: str,
+        store: str,
+        order: str,
+        pack: str,
+        quantity: int | None = None,
+        *,
+        price: Mapping[str, Any] | None = None,
+        sandbox: bool = False,
+    ) -> Outcome:
+        """Credit an order that you have verified. It needs an admin's token. A repeat is safe."""
+        body = {"player": player, "store": store, "order": order, "pack": pack}
+        more = {"quantity": quantity, "price": price and dict(price), "sandbox": sandbox}
+        return await self._transact("/v1/admin/orders", body | more, None)
+
+    async def refund_order(
+        self, store: str, order: str, reason: str, *, percent: float = 100
+    ) -> Outcome:
+        """Take back what an order gave. `percent` is the total refunded, so 0 is a reversal."""
+        body = {"reason": reason, "percent": percent}
+        return await self._transact(f"{_order_path(store, order)}/refund", body, None)
+
+    async def order(self, store: str, order: str) -> dict[str, Any]:
+        """What became of anyone's order. It needs an admin's token."""
+        return dict(await self.get(_order_path(store, order)))
+
+    async def orders(self) -> list[dict[str, Any]]:
+        """This player's, newest first. Every page of them."""
+        return [entry for page in await self._pages("/v1/me/orders") for entry in page["entries"]]
+
+    async def packs(self) -> dict[str, Any]:
+        """The `account_token` to hand to a store, and every page of the `entries`."""
+        pages = await self._pages("/v1/packs")
+        entries = [entry for page in pages for entry in page["entries"]]
+        return {"account_token": pages[0]["account_token"], "entries": entries}
+
     async def transaction(self, transaction_id: str) -> Outcome:
         """The transaction as it stands now, whatever its status."""
         return _OUTCOME.validate_python(await self.get(_location(transaction_id)))
@@ -223,6 +261,10 @@ class Client:
 
 def _location(transaction_id: str) -> str:
     return f"/v1/transactions/{quote(transaction_id, safe='')}"
+
+
+def _order_path(store: str, order: str) -> str:
+    return f"/v1/admin/orders/{quote(store, safe='')}/{quote(order, safe='')}"
 
 
 def _read(response: aiohttp.ClientResponse, content: bytes) -> Any:

@@ -34,6 +34,7 @@ from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
 from twinstep.settings import Settings, reveal
 from twinstep.shop.orders import Orders
+from twinstep.shop.payments import Payments
 from twinstep.shop.versions import CatalogVersions
 from twinstep.worker.consumer import Consumer, Handler
 
@@ -60,6 +61,7 @@ class Runtime:
     catalogs: CatalogVersions
     executor: Executor
     orders: Orders
+    payments: Payments
     jobs: JobRuntime
     push: Push
     options: Options
@@ -167,6 +169,8 @@ async def assemble(
             burst=settings.rate_burst,
         )
         executor = ExecutorWithBaseline(environment, admission)
+        payments = Payments(executor, catalogs, store, clock)
+        environment.on_final.append(payments.on_final)
         yield Runtime(
             settings=settings,
             app=app,
@@ -176,6 +180,7 @@ async def assemble(
             catalogs=catalogs,
             executor=executor,
             orders=Orders(executor, catalogs, clock),
+            payments=payments,
             jobs=jobs,
             push=push,
             options=Options(settings.mode, settings.fuse, settings.deadline_s),

@@ -12,6 +12,7 @@ from twinstep.api import (
     jobs,
     lotteries,
     operations,
+    packs,
     products,
     state,
     transactions,
@@ -24,6 +25,8 @@ _ROUTERS = (
     transactions.router,
     transactions.admin,
     products.router,
+    packs.router,
+    packs.admin,
     *holdings.routers,
     lotteries.router,
     *state.routers,  # After the other views, since a player's id may end in `/state`.

@@ -22,6 +22,8 @@ _STATUS_OF_CODE = {
     "invalid_token": 401,
     "scope_missing": 403,
     "not_cancellable": 409,
+    "order_already_redeemed": 409,
+    "order_of_another_player": 409,
     "too_large": 413,
     "overloaded": 429,
     "rate_limited": 429,

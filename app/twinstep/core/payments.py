@@ -1,12 +1,18 @@
 """What a store has vouched for, in no one store's terms. Neither type holds a receipt."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 
+from twinstep.core.errors import Rejected
+from twinstep.core.limits import MAX_AMOUNT, MAX_PLAYER_LENGTH
+
 ORDER_PATTERN = r"^[!-~]+$"
 MAX_ORDER_LENGTH = 1024
 MAX_OTHER_IDS = 3
+MAX_REASON_LENGTH = 500
+_MAX_TEXT_LENGTH = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +25,7 @@ class Money:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Payment:
-    """An order that has been paid."""
+    """An order that has been paid. One that no store could have sent raises Rejected."""
 
     store: str
     """Its name under the catalogue's `stores`."""
@@ -43,6 +49,22 @@ class Payment:
     sandbox: bool = False
     paid_at: datetime | None = None
 
+    def __post_init__(self) -> None:
+        _check_ids(self.ids, MAX_OTHER_IDS + 2)
+        texts = self.product, self.pack, self.account_token
+        _check("product, pack or token", all(len(t or "") <= _MAX_TEXT_LENGTH for t in texts))
+        _check("player", len(self.player or "") <= MAX_PLAYER_LENGTH)
+        _check("quantity", 1 <= self.quantity <= MAX_AMOUNT)
+        if self.price:
+            _check("price", 0 <= self.price.amount <= MAX_AMOUNT)
+            _check("price's currency", re.fullmatch("[A-Z]{3}", self.price.currency))
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """All that it goes by, with its own first."""
+        others = filter(None, (*self.other_ids, self.refund_id))
+        return tuple(dict.fromkeys((self.order, *others)))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RefundNotice:
@@ -57,3 +79,19 @@ class RefundNotice:
     at: datetime
     """When the store said so. The newest notice wins, and at one time the larger share."""
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        _check_ids((self.order, *self.other_ids), MAX_OTHER_IDS + 1)
+        _check("refunded share", 0 <= self.share <= 1)
+        _check("refund's time", self.at.tzinfo)
+        _check("refund's reason", len(self.reason) <= MAX_REASON_LENGTH)
+
+
+def _check_ids(ids: tuple[str, ...], most: int) -> None:
+    fit = (len(each) <= MAX_ORDER_LENGTH and re.fullmatch(ORDER_PATTERN, each) for each in ids)
+    _check("id", len(ids) <= most and all(fit))
+
+
+def _check(what: str, holds: object) -> None:
+    if not holds:
+        raise Rejected("invalid_request", f"The order's {what} is not valid.")

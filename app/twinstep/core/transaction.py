@@ -133,7 +133,7 @@ class Transaction:
         return Row(key, version, data, expires_at_s, pending_since_us, self.stored_format)
 
     def _event(self, source: str, event_type: str, data: JsonObject) -> Event:
-        return Event(self.operation(source), event_type, data, self.player, self.id)
+        return Event(self.operation(source), event_type, data, self.player or None, self.id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,12 @@ class Catalog(Spec):
         return sorted(self.products)
 
     @cached_property
+    def pack_ids(self) -> dict[tuple[str, str], str]:
+        """The pack that each store's product id stands for."""
+        packs = self.packs.items()
+        return {(s, pack.ids.get(s, name)): name for s in self.stores for name, pack in packs}
+
+    @cached_property
     def longest_item_bytes(self) -> int:
         return max(map(json_bytes, (*self.items, *self.currencies)), default=0)
 

@@ -10,7 +10,8 @@ from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_id
 from twinstep.economy.inventory.model import Item, Stack
 from twinstep.economy.rewards import Goods
-from twinstep.economy.wallet.model import Wallet, lots_note
+from twinstep.economy.wallet.debt import pay_debt
+from twinstep.economy.wallet.model import Lot, Wallet, lots_note
 
 # An inbox can hold an item that the catalogue has since dropped.
 _RETIRED = Item()
@@ -81,4 +82,22 @@ def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonO
     else:
         wallet.free += fits
     context.put(wallet, currency, note=note)
+    if wallet.in_debt:
+        pay_debt(context, currency)
     return goods.quantity - fits
+
+
+def restore(context: Context[Catalog], currency: str, free: int, lots: list[Lot]) -> None:
+    """Return currency that was taken, with each lot in its old place."""
+    wallet, refund = context.get(Wallet, currency), Wallet(lots=lots)
+    restored = refund.take_lots(min(max(0, MAX_BALANCE - wallet.balance), refund.paid))
+    wallet.add_lots(restored)
+    fits = min(free, max(0, MAX_BALANCE - wallet.balance))
+    wallet.free += fits
+    context.put(wallet, currency, note=lots_note(restored))
+    if wallet.in_debt:
+        pay_debt(context, currency)
+    if refund.lots:
+        overflow(context, [lot.as_goods(currency) for lot in refund.lots])
+    if fits < free:
+        overflow(context, [Goods(currency=currency, amount=free - fits)])

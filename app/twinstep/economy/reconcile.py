@@ -12,6 +12,7 @@ from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Stack
 from twinstep.economy.rewards import Goods
+from twinstep.economy.wallet.debt import PAYS_DEBT, Debt
 from twinstep.economy.wallet.model import Lot, Wallet
 
 _ITEM = "item "
@@ -42,6 +43,11 @@ def count_changes(changes: Iterable[Change], *, by_price: bool = True) -> Counte
     """What the player gained or lost in all, under the same names as `count_goods` gives."""
     counts: Counter[str] = Counter()
     for change in changes:
+        if change.note.get(PAYS_DEBT) or change.kind == Debt.kind:
+            # A payment's two changes cancel out. Any other debt counts as currency lost.
+            name = f"debt paid in {change.name}" if change.note else _name(None, change.name)
+            counts[name] += -change.delta if change.kind == Debt.kind else change.delta
+            continue
         name, lots = _subject(change)
         counts[name] += change.delta
         for lot in lots if by_price else ():

@@ -1,6 +1,6 @@
 """Everything that a run works with."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import Protocol
@@ -47,6 +47,8 @@ class Environment:
     random: Random = field(default_factory=SystemRandom)
     routing_keys: Sequence[str] = ()
     """Of every subscriber: an event's type, or the start of one followed by `*`."""
+    on_final: list[Callable[[Transaction], Awaitable[None]]] = field(default_factory=list)
+    """The late copy that publishes a transaction's events awaits these before it is deleted."""
     player_locks: KeyedLocks = field(default_factory=KeyedLocks)
     shared_row_locks: KeyedLocks = field(default_factory=lambda: KeyedLocks(RUNS_ON_A_SHARED_ROW))
     inline_places: WaitingRoom = field(default_factory=lambda: WaitingRoom(INLINE_RUNS_AT_ONCE))

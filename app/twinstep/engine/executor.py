@@ -144,8 +144,11 @@ class Executor:
             waiting = self._environment.late_bulkhead.place("waiting for another copy", 0)
             async with waiting if latest.id in self._late_runs else nullcontext():
                 latest = await self._late_runs.share(latest.id, partial(self._run_late, latest))
-        if latest.final and self._environment.topic and self._is_outbox(message, latest):
-            await self._environment.topic.publish(latest.events())
+        if latest.final and self._is_outbox(message, latest):
+            for make_sure in self._environment.on_final:
+                await make_sure(latest)
+            if self._environment.topic:
+                await self._environment.topic.publish(latest.events())
 
     async def _latest(self, message: StepMessage) -> Transaction:
         """Nearly always it is final, so look at the record alone before reading any state."""

@@ -16,7 +16,8 @@ from twinstep.catalog.steps import (
 )
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured, Rejected
-from twinstep.core.limits import MAX_QUANTITY, MAX_STEPS
+from twinstep.core.limits import MAX_AMOUNT, MAX_QUANTITY, MAX_STEPS
+from twinstep.core.payments import Money, Payment
 from twinstep.core.plan import Plan
 from twinstep.core.services import Service, ServiceCaller
 from twinstep.core.steps import Applied, Refused, RemoteStep, Step
@@ -26,6 +27,8 @@ from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim
 from twinstep.economy.lottery.odds import OddsTable
 from twinstep.economy.mechanics import BUILT_IN_ACTIONS, INTERNAL_STEPS
 from twinstep.economy.offers import ExpectedPrice, Offer
+from twinstep.economy.packs.model import Storefront
+from twinstep.economy.packs.steps import Credit, Refund
 from twinstep.economy.step_up.steps import ChooseStage
 
 
@@ -48,13 +51,21 @@ class Rulebook:
         class ChooseOwnStage(ChooseStage):
             offers = staticmethod(self.offers)
 
+        self.pack_offers = cache(self._pack_offers)
+
+        class CreditOwnPack(Credit):
+            pack_offers = staticmethod(self.pack_offers)
+
+        class RefundOwnPack(Refund):
+            pack_offers = staticmethod(self.pack_offers)
+
         served = catalog.actions if services is None else services
         runnable = step_kinds(custom_steps, served, caller)
         # An action that only this process's catalogue has may be run, but not added to a plan.
         foreign = served.keys() - catalog.actions.keys() - {kind.action for kind in custom_steps}
         self._writable = {name: kind for name, kind in runnable.items() if name not in foreign}
         self._kinds = {**runnable, **{kind.action: kind for kind in INTERNAL_STEPS}}
-        self._kinds[ChooseStage.action] = ChooseOwnStage
+        self._kinds |= {k.action: k for k in (ChooseOwnStage, CreditOwnPack, RefundOwnPack)}
 
     def step(self, action: str, arguments: JsonObject) -> Step:
         if action not in self._kinds:
@@ -133,6 +144,33 @@ class Rulebook:
         except ValidationError:
             return Plan(self.version, refusal=NOT_IN_INBOX)
 
+    def credit(self, payment: Payment, pack: str, current: Catalog) -> Plan:
+        """The pack is this catalogue's, which may be an old one. The store is as it is now."""
+        found, quantity = self.catalog.packs[pack], payment.quantity
+        listed = Money(found.price.amount * quantity, found.price.currency)
+        price = payment.price or listed
+        if payment.sandbox and not price.amount:  # Its currency must pass for paid all the same.
+            price = listed
+        units = found.paid.amount * quantity if found.paid else 0
+        if quantity > MAX_QUANTITY or max(price.amount, units) > MAX_AMOUNT:
+            raise Rejected("invalid_request", "The quantity is too large.")
+        always, once = self.pack_offers(pack)
+        self._check(always.times(quantity) + once)
+        seller = (self.catalog.stores | current.stores).get(payment.store, Storefront())
+        step = Credit(
+            store=payment.store,
+            order=payment.order,
+            other_ids=payment.ids[1:],
+            formerly=seller.formerly,
+            pack=pack,
+            catalog=self.version,
+            quantity=quantity,
+            price=price,
+            sandbox_cap=seller.sandbox_cap if payment.sandbox else None,
+            paid_at=payment.paid_at,
+        )
+        return Plan(self.version, acquire=[step])
+
     def sale_refusal(self, product: Product, now: datetime) -> Refused | None:
         if product.starts_at and now < self.catalog.instant(product.starts_at):
             return Refused("sale_not_started", "It is not on sale yet.")
@@ -146,6 +184,10 @@ class Rulebook:
         parts = found, *found.stages.values()
         own, *stages = (offer_of(part.consume, part.acquire, self.step) for part in parts)
         return own, stages
+
+    def _pack_offers(self, pack: str) -> tuple[Offer, Offer]:
+        found = self.catalog.packs[pack]
+        return offer_of((), found.acquire, self.step), offer_of((), found.first_time, self.step)
 
     def _check(self, offer: Offer, now: datetime | None = None) -> None:
         for problem in offer_problems(offer, self.catalog, now):

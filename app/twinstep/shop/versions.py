@@ -16,6 +16,7 @@ from twinstep.core.rows import Key, Put, Row
 from twinstep.core.services import Service, ServiceCaller
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.packs.definitions import keep_definitions
 from twinstep.shop.rules import Rulebook
 
 _CHUNK_BYTES = 256 * 1024
@@ -63,6 +64,7 @@ class CatalogVersions:
             # Whoever won the race stored the same catalogue.
             with suppress(Conflict):
                 await self._store.commit([Put(row, None) for row in _rows(rules)])
+        await keep_definitions(self._store, catalog, rules.version, SystemClock().now_us())
         self.current = rules
         self._cached.clear()
         return rules

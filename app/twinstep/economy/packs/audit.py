@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from twinstep.core.audit import Evidence, Fault, Operation, OriginRule, StepRule
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.packs.steps import Redeem, StoreOrder
+from twinstep.economy.packs.orders import StoreOrder
+from twinstep.economy.packs.steps import Redeem
 
 
 def _redeemed(step: Redeem, evidence: Evidence[Catalog]) -> Iterator[Fault]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Problem, reference, unknown, within
+from twinstep.economy.lottery.boxes import ResetBox
+from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.mechanic import Offers
 from twinstep.economy.packs.model import Pack, Storefront
 from twinstep.economy.wallet.mechanic import code_warnings
@@ -47,6 +49,9 @@ def _pack_problems(pack: Pack, catalog: Catalog) -> Iterator[Problem]:
         for index, step in enumerate(steps):
             if step.get("action") == Deposit.action and step.get("price"):
                 yield (part, index, "price"), "a pack's paid currency goes under `paid`"
+            lottery = catalog.lotteries.get(str(step.get("lottery")))
+            if step.get("action") in (Draw.action, ResetBox.action) and lottery and lottery.box:
+                yield (part, index), "a box can refuse, and a paid order must always be delivered"
 
 
 def warnings(catalog: Catalog) -> Iterator[Problem]:

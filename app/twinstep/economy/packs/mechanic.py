@@ -1,8 +1,17 @@
-"""Store orders: their step."""
+"""Packs and their orders: the steps, the checks and what a player sees."""
 
 from twinstep.economy.mechanic import Mechanic
 from twinstep.economy.packs.audit import RULES
 from twinstep.economy.packs.checks import problems, warnings
-from twinstep.economy.packs.steps import Redeem
+from twinstep.economy.packs.settling import Give, Settle, TakeBack
+from twinstep.economy.packs.steps import Credit, Redeem, Refund
+from twinstep.economy.packs.views import get_orders
 
-PACKS = Mechanic(steps=(Redeem,), problems=problems, warnings=warnings, audit_rules=RULES)
+PACKS = Mechanic(
+    steps=(Redeem,),
+    internal_steps=(Credit, Give, Refund, TakeBack, Settle),
+    problems=problems,
+    warnings=warnings,
+    views={"orders": get_orders},
+    audit_rules=RULES,
+)

@@ -11,6 +11,7 @@ from twinstep.economy.limits.steps import CountLimit
 from twinstep.economy.mechanic import Mechanic, Player
 from twinstep.economy.step_up.model import Stage
 from twinstep.economy.wallet.audit import RULES
+from twinstep.economy.wallet.debt import Debt
 from twinstep.economy.wallet.model import Wallet
 from twinstep.economy.wallet.steps import Deposit, Withdraw
 
@@ -19,20 +20,27 @@ class Balance(BaseModel):
     free: int
     paid: int
     total: int
+    debt: int = Field(description="Left by a store's refund. Whatever comes in pays it first.")
 
 
 class WalletView(BaseModel):
     balances: dict[str, Balance] = Field(
-        examples=[{"gem": {"free": 300, "paid": 1000, "total": 1300}}]
+        examples=[{"gem": {"free": 300, "paid": 1000, "total": 1300, "debt": 0}}]
     )
 
 
 async def get_wallet(player: Player) -> WalletView:
     """The balance of every currency in the catalogue."""
     wallets = await player.read(Wallet, player.catalog.currencies)
-    return WalletView(
-        balances={n: Balance(free=w.free, paid=w.paid, total=w.balance) for n, w in wallets.items()}
-    )
+    owing = [name for name, wallet in wallets.items() if wallet.in_debt]
+    debts = await player.read(Debt, owing) if owing else {}
+    balances = {
+        name: Balance(
+            free=w.free, paid=w.paid, total=w.balance, debt=debts.get(name, Debt()).amount
+        )
+        for name, w in wallets.items()
+    }
+    return WalletView(balances=balances)
 
 
 def _warnings(catalog: Catalog) -> Iterator[Problem]:

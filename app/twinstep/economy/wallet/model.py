@@ -10,6 +10,8 @@ from twinstep.economy.fields import Spec, Text
 from twinstep.economy.rewards import Goods, Price
 
 MAX_CURRENCIES = 100
+SANDBOX_MONEY = "XTS"
+"""ISO 4217's code for tests. A sandbox order's lots are paid in it, and no report counts them."""
 
 
 class Currency(Spec):
@@ -42,6 +44,12 @@ class Wallet(BuiltInState):
     free: int = 0
     lots: list[Lot] = []
     last_serial: int = 0
+    in_debt: bool = False
+
+    @property
+    def stored_format(self) -> int:
+        # An older release would drop the mark, and so forgive the debt.
+        return 2 if self.in_debt else 1
 
     @property
     def paid(self) -> int:

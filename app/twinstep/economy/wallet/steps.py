@@ -4,13 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
-from twinstep.core.limits import MAX_BALANCE
 from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Cost, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import OVERFLOW_BYTES, deliver
+from twinstep.economy.delivery import OVERFLOW_BYTES, deliver, restore
 from twinstep.economy.fields import Amount, Name, reference
-from twinstep.economy.inbox.model import overflow
 from twinstep.economy.rewards import Goods, Price
 from twinstep.economy.wallet.model import MAX_LOTS, Wallet, lots_note, noted_lots
 
@@ -56,18 +54,8 @@ class Withdraw(TableStep):
         return Applied(taken)
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
-        wallet, lots = context.get(Wallet, self.currency), noted_lots(result)
-        refund = Wallet(free=self.amount - sum(lot.units for lot in lots), lots=lots)
-        room = max(0, MAX_BALANCE - wallet.balance)
-        restored = refund.take_lots(min(room, refund.paid))
-        wallet.add_lots(restored)
-        free = min(refund.free, max(0, MAX_BALANCE - wallet.balance))
-        wallet.free += free
-        context.put(wallet, self.currency, note=lots_note(restored))
-        if refund.lots:
-            overflow(context, [lot.as_goods(self.currency) for lot in refund.lots])
-        if free < refund.free:
-            overflow(context, [Goods(currency=self.currency, amount=refund.free - free)])
+        lots = noted_lots(result)
+        restore(context, self.currency, self.amount - sum(lot.units for lot in lots), lots)
 
     def result_bytes(self, catalog: Catalog) -> int:
         # The usual one lot. More are counted when it applies, while it can still be refused.

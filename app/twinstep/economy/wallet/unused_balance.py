@@ -10,7 +10,7 @@ from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change
 from twinstep.core.ports import Store
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
-from twinstep.economy.wallet.model import Wallet, noted_lots
+from twinstep.economy.wallet.model import SANDBOX_MONEY, Wallet, noted_lots
 
 _PAGE_ROWS = 1000
 
@@ -52,6 +52,8 @@ def _count(change: Change, units: Counter[tuple[str, str, str]]) -> None:
     if change.kind in (Wallet.kind, InboxEntry.kind):
         currency = change.note.get("currency", change.name)
         for lot in noted_lots(change.note):
+            if lot.paid_in == SANDBOX_MONEY:
+                continue
             units[currency, lot.paid_in, lot.unit_price] += (
                 lot.units if change.delta > 0 else -lot.units
             )

@@ -1,0 +1,142 @@
+"""The steps that an order adds: each gives one thing, or brings one in line with its refund.
+
+They work from the order's row as it stands, so any number of refunds and reversals may interleave
+with each other and with the credit.
+"""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from twinstep.core.codec import JsonObject
+from twinstep.core.context import Context
+from twinstep.core.rows import Key
+from twinstep.core.steps import Applied, Outcome, Step, TableStep
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.delivery import OVERFLOW_BYTES, deliver, goods_reads, overflow_bytes
+from twinstep.economy.packs.orders import (
+    Given,
+    Order,
+    Refunded,
+    order_name,
+    plainly,
+    refunded_amount,
+)
+from twinstep.economy.packs.taking import give_back, take
+from twinstep.economy.rewards import Goods
+
+REFUNDED = "order.refunded"
+REVERSED = "order.refund_reversed"
+_REFUNDS_KEPT = 500
+
+
+class OrderStep(TableStep):
+    phases = ("acquire",)
+    store: str
+    order: str
+
+    @property
+    def name(self) -> str:
+        return order_name(self.store, self.order)
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [context.key(Order, self.name)]
+
+    def settling(self, order: Order) -> list[Step]:
+        """The paid currency is first in `given` and goes last, or it would use up a free bonus."""
+        return [
+            *(
+                TakeBack(store=self.store, order=self.order, index=index)
+                for index in reversed(range(len(order.given)))
+            ),
+            Settle(store=self.store, order=self.order),
+        ]
+
+
+class Give(OrderStep):
+    """Deliver some goods, and keep in the order what they became."""
+
+    action = "order.give"
+    max_result_bytes = 4096
+    goods: Goods
+    paid: bool = False
+    last: bool = False
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return [*super().reads(context), *goods_reads(context, self.goods)]
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        return 2 * OVERFLOW_BYTES + overflow_bytes(catalog)
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        order = context.get(Order, self.name)
+        excess = deliver(context, self.goods, {})
+        order.given += _became(self.goods, excess, paid=self.paid)
+        context.put(order, self.name)
+        settling = self.settling(order) if self.last and (order.share or order.refunds) else []
+        return Applied(plainly(self.goods) | excess, acquire=settling)
+
+
+def _became(goods: Goods, excess: JsonObject, *, paid: bool = False) -> Iterator[Given]:
+    if unconverted := goods.quantity - excess.get("converted", 0):
+        yield Given(goods=goods.of(unconverted), paid=paid, inbox=excess.get("inbox"))
+    if into := excess.get("into"):
+        yield from _became(Goods.model_validate(into, extra="ignore"), into)
+
+
+class TakeBack(OrderStep):
+    """Take back the refunded share of one thing, or return what a reversal frees."""
+
+    action = "order.take_back"
+    max_result_bytes = 512
+    index: int
+
+    def reads(self, context: Context[Catalog]) -> Iterable[Key]:
+        return goods_reads(context, context.get(Order, self.name).given[self.index].goods)
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        order = context.get(Order, self.name)
+        given = order.given[self.index]
+        due, before = given.due(order.share), given.taken + given.debt
+        if not due:
+            return Applied()
+        (take if due > 0 else give_back)(context, given, abs(due))
+        context.put(order, self.name)
+        named = given.goods.model_dump(include={"item", "currency"}, exclude_none=True)
+        return Applied(named | {"delta": before - given.taken - given.debt})
+
+
+class Settle(OrderStep):
+    """Date what has changed for the sales report, and tell the studio."""
+
+    action = "order.settle"
+    max_result_bytes = 200_000
+
+    def result_bytes(self, catalog: Catalog) -> int:
+        return TableStep.max_result_bytes
+
+    def apply(self, context: Context[Catalog]) -> Outcome:
+        order = context.get(Order, self.name)
+        before = order.refunds[-1] if order.refunds else None
+        now = Refunded(
+            # A late copy may settle after a later refund has, and the dates must not go back.
+            at=max(context.accepted_at, before.at) if before else context.accepted_at,
+            share=order.share,
+            units=sum(given.refunded for given in order.given),
+            spent_share=sum(map(_spent_share, order.given), Fraction(0)),
+        )
+        if now.model_copy(update={"at": before.at}) == before if before else not now.share:
+            return Applied()
+        order.refunds = [*order.refunds, now][-_REFUNDS_KEPT:]
+        context.put(order, self.name)
+        result: JsonObject = {"store": self.store, "order": self.order, "share": str(now.share)}
+        if sale := order.sale:
+            amount = refunded_amount(sale.price, now.share)
+            refunded = {"amount": amount, "currency": sale.price.currency}
+            result |= {"pack": sale.pack, "sandbox": sale.sandbox, "refunded": refunded}
+        reversed_ = before is not None and now.share < before.share
+        return Applied(result | order.taking(), REVERSED if reversed_ else REFUNDED)
+
+
+def _spent_share(given: Given) -> Fraction:
+    unspent = sum(lot.units for lot in given.lots if given.is_own(lot))
+    return Fraction(given.refunded - unspent if given.goods.price else 0, given.goods.quantity)

@@ -1,0 +1,103 @@
+"""Takes back what an order gave, and returns it if the refund is reversed."""
+
+from twinstep.core.context import Context
+from twinstep.core.limits import MAX_BALANCE
+from twinstep.economy.catalog import Catalog
+from twinstep.economy.delivery import restore
+from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_note
+from twinstep.economy.inventory.model import Item, Stack
+from twinstep.economy.packs.orders import Given
+from twinstep.economy.wallet.debt import cancel_debt, owe
+from twinstep.economy.wallet.model import Lot, Wallet, lots_note
+
+
+def take(context: Context[Catalog], given: Given, units: int) -> None:
+    waiting = _take_from_inbox(context, given, units)
+    if given.goods.currency:
+        _take_currency(context, given, given.goods.currency, units - waiting, waiting)
+        return
+    assert given.goods.item is not None
+    held = context.get(Stack, given.goods.item).count
+    if found := min(held, units - waiting):
+        context.put(Stack(count=held - found), given.goods.item)
+    given.plain += waiting + found
+    given.missing += units - waiting - found
+
+
+def _take_from_inbox(context: Context[Catalog], given: Given, units: int) -> int:
+    entry = context.find(InboxEntry, given.inbox) if given.inbox else None
+    if not given.inbox or entry is None:
+        return 0
+    [waiting] = entry.goods
+    if waiting.price:  # Each part keeps the unit price of the whole.
+        waiting = waiting.model_copy(update={"price_per": waiting.price_per or waiting.quantity})
+    found = min(units, waiting.quantity)
+    note = overflow_note([waiting.of(found)])
+    if found < waiting.quantity:
+        entry.goods = [waiting.of(waiting.quantity - found)]
+        context.put(entry, given.inbox, note=note)
+    else:
+        context.delete(InboxEntry, given.inbox, note=note)
+    return found
+
+
+def _take_currency(
+    context: Context[Catalog], given: Given, currency: str, units: int, from_inbox: int
+) -> None:
+    """Units at the order's own price, then free currency, then other lots, and then debt."""
+    wallet = context.get(Wallet, currency)
+    if from_inbox and (price := given.goods.price):
+        wallet.last_serial += 1  # Its place, should a reversal return it.
+        given.lots += [Lot(wallet.last_serial, from_inbox, given.goods.unit_price, price.currency)]
+    else:
+        given.plain += from_inbox
+    own = Wallet(lots=[lot for lot in wallet.lots if given.is_own(lot)])
+    wallet.lots = [lot for lot in wallet.lots if not given.is_own(lot)]
+    lots = own.take_lots(min(units, own.paid))
+    units -= sum(lot.units for lot in lots)
+    free = min(units, wallet.free)
+    # A free bonus is taken only where it remains, and never out of what another order paid for.
+    others = min(units - free, wallet.paid) if given.paid else 0
+    lots += wallet.take_lots(others)
+    wallet.free -= free
+    wallet.add_lots(own.lots)
+    context.put(wallet, currency, note=lots_note(lots))
+    given.lots += lots
+    given.plain += free
+    short = units - free - others
+    if short and given.paid:
+        owe(context, currency, short)
+        given.debt += short
+    else:
+        given.missing += short
+
+
+def give_back(context: Context[Catalog], given: Given, units: int) -> None:
+    """The reverse of `take`, last part first, so that a smaller refund stands as if made alone."""
+    missing = min(units, given.missing)
+    debt = min(units - missing, given.debt)
+    units -= missing + debt
+    others = Wallet(lots=[lot for lot in reversed(given.lots) if not given.is_own(lot)])
+    own = Wallet(lots=[lot for lot in reversed(given.lots) if given.is_own(lot)])
+    from_others = min(units, others.paid)
+    plain = min(units - from_others, given.plain)
+    lots = others.take_lots(from_others) + own.take_lots(units - from_others - plain)
+    given.lots = [*reversed(own.lots), *reversed(others.lots)]
+    given.missing -= missing
+    given.debt -= debt
+    given.plain -= plain
+    if currency := given.goods.currency:
+        repaid_free, repaid_lots = cancel_debt(context, currency, debt) if debt else (0, [])
+        restore(context, currency, plain + repaid_free, lots + repaid_lots)
+    elif plain:
+        _return_items(context, given, plain)
+
+
+def _return_items(context: Context[Catalog], given: Given, count: int) -> None:
+    name = given.goods.item
+    assert name is not None
+    held, most = context.get(Stack, name).count, context.catalog.items.get(name, Item()).max
+    fits = min(count, max(0, (most or MAX_BALANCE) - held))
+    context.put(Stack(count=held + fits), name)
+    if fits < count:
+        given.inbox = overflow(context, [given.goods.of(count - fits)])
