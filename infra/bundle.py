@@ -35,10 +35,10 @@ def build(
     assert settings.catalog
     app = load_app(settings.app)
     # A fault in it should stop the build, rather than every cold start.
-    load_catalog(settings.catalog, app.steps)
+    catalog = load_catalog(settings.catalog, app.steps)
     with tempfile.TemporaryDirectory(prefix="twinstep-") as scratch:
         tree = Path(scratch)
-        contents.add_libraries(tree, python, architecture, requirements)
+        contents.add_libraries(tree, python, architecture, requirements, catalog.stores)
         contents.add_twinstep(tree)
         shutil.copy(settings.catalog, tree / CATALOG)
         contents.add_studio_code(tree, settings.app, includes)

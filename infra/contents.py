@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 import uv
@@ -16,7 +16,6 @@ from twinstep.core.errors import Misconfigured
 
 SERVER_ONLY = {
     "httptools",
-    "iso4217",
     "prometheus-client",
     "rich",
     "typer",
@@ -25,6 +24,7 @@ SERVER_ONLY = {
     "uvloop",
     "websockets",
 }
+_LIBRARY_OF_STORE = {"apple": "app-store-server-library", "stripe": "stripe"}
 _PROCESSORS = {"arm64": "aarch64", "x86_64": "x86_64"}
 # Hidden files, such as .env, are where people keep secrets.
 _NEVER = (".*", "__pycache__")
@@ -36,11 +36,18 @@ def run_uv(*arguments: str | Path, failure: str) -> None:
 
 
 def add_libraries(
-    tree: Path, python: str, architecture: Architecture, requirements: Path | None
+    tree: Path,
+    python: str,
+    architecture: Architecture,
+    requirements: Path | None,
+    stores: Container[str] = (),
 ) -> None:
     """At the versions that the tests ran with, as wheels for Lambda rather than this machine."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = [each for each in project["dependencies"] if Requirement(each).name not in SERVER_ONLY]
+    unused = SERVER_ONLY | {
+        name for store, name in _LIBRARY_OF_STORE.items() if store not in stores
+    }
+    wanted = [each for each in project["dependencies"] if Requirement(each).name not in unused]
     # The runtime for 3.11 is on Amazon Linux 2, and later ones are on 2023.
     glibc = "2_17" if python == "3.11" else "2_34"
     run_uv(

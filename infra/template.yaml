@@ -21,6 +21,22 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: ^(arn:.+)?$
+  AppleRoots:
+    Description: The files of Apple's root certificates in the bundle, separated by commas.
+    Type: String
+    Default: ""
+  GoogleServiceAccountArn:
+    Description: A secret in Secrets Manager with the JSON key that may call Google Play.
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:.+)?$
+  GooglePushAccount: {Description: The service account that Pub/Sub pushes as., Type: String, Default: ""}
+  GooglePushAudience: {Description: The audience of that push subscription., Type: String, Default: ""}
+  StripeWebhookSecretArn:
+    Description: A secret in Secrets Manager with the signing secret of Stripe's webhook.
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:.+)?$
   CorsOrigins:
     Description: The origins whose pages may call the API, separated by commas.
     Type: CommaDelimitedList
@@ -35,6 +51,8 @@ Parameters:
 
 Conditions:
   Signs: !Not [!Equals [!Ref SigningSecretArn, ""]]
+  SellsOnGoogle: !Not [!Equals [!Ref GoogleServiceAccountArn, ""]]
+  SellsOnStripe: !Not [!Equals [!Ref StripeWebhookSecretArn, ""]]
   AllowsBrowsers: !Not [!Equals [!Join ["", !Ref CorsOrigins], ""]]
   OnEmulator: !Not [!Equals [!Ref EmulatorUrl, ""]]
 
@@ -122,6 +140,11 @@ Resources:
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
           TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
+          TWINSTEP_APPLE_ROOTS: !Ref AppleRoots
+          TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID: !Ref GoogleServiceAccountArn
+          TWINSTEP_GOOGLE_PUSH_ACCOUNT: !Ref GooglePushAccount
+          TWINSTEP_GOOGLE_PUSH_AUDIENCE: !Ref GooglePushAudience
+          TWINSTEP_STRIPE_WEBHOOK_SECRET_ID: !Ref StripeWebhookSecretArn
           TWINSTEP_SIGNING_SECRET_ID: !Ref SigningSecretArn
           TWINSTEP_WEBSOCKET_API_URL: !If
             - OnEmulator
@@ -140,6 +163,7 @@ Resources:
       Environment:
         Variables:
           TWINSTEP_CATALOG: catalog.yaml
+          TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID: !Ref GoogleServiceAccountArn
           TWINSTEP_SIGNING_SECRET_ID: !Ref SigningSecretArn
           TWINSTEP_WEBSOCKET_API_URL: !If
             - OnEmulator
@@ -160,6 +184,25 @@ Resources:
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
           TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
+
+  # Google's voided purchases, in case a notification was lost.
+
+  CatchUp:
+    Type: AWS::Events::Rule
+    Condition: SellsOnGoogle
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      State: ENABLED
+      Targets: [{Id: Target0, Arn: !GetAtt ConsumerFunction.Arn, Input: '{"job":"twinstep.google.catch_up"}'}]
+
+  CatchUpPermission:
+    Type: AWS::Lambda::Permission
+    Condition: SellsOnGoogle
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref ConsumerFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt CatchUp.Arn
 
   # Roles
 
@@ -190,6 +233,10 @@ Resources:
             - Signs
             - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref SigningSecretArn}
             - !Ref AWS::NoValue
+          - !If
+            - SellsOnGoogle
+            - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref GoogleServiceAccountArn}
+            - !Ref AWS::NoValue
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -205,6 +252,10 @@ Resources:
             Statement:
               - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt ApiLogs.Arn}
               - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref JwtSecret}
+              - !If
+                - SellsOnStripe
+                - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref StripeWebhookSecretArn}
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/pending"]

@@ -11,6 +11,8 @@ from twinstep.core.names import Names
 from twinstep.core.transaction import Mode
 
 _PREFIX = "TWINSTEP_"
+STORE_SECRETS = ("google_service_account", "stripe_webhook_secret")
+"""Without one of these only its store stops, and the rest of the shop goes on."""
 
 
 class Settings(BaseSettings):
@@ -35,6 +37,15 @@ class Settings(BaseSettings):
     websocket_api_url: HttpUrl | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
 
+    apple_roots: Annotated[list[Path], NoDecode] = Field(default_factory=list)
+    apple_online_checks: bool = True
+    google_service_account: SecretStr | None = None
+    google_push_account: str | None = None
+    google_push_audience: str | None = None
+    google_api_url: HttpUrl = HttpUrl("https://androidpublisher.googleapis.com")
+    google_jwks_url: HttpUrl = HttpUrl("https://www.googleapis.com/oauth2/v3/certs")
+    stripe_webhook_secret: SecretStr | None = None
+
     max_in_flight: int = Field(256, ge=1)
     rate_per_s: float = Field(50, gt=0)
     rate_burst: int = Field(300, ge=1)
@@ -53,12 +64,12 @@ class Settings(BaseSettings):
     def _comma_separated(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
 
-    @field_validator("admin_subjects", mode="before")
+    @field_validator("admin_subjects", "apple_roots", mode="before")
     @classmethod
     def _split_at_commas_alone(cls, value: object) -> object:
-        """A subject may have spaces in it."""
+        """A subject or a path may have spaces in it."""
         if isinstance(value, str):
-            return [subject.strip() for subject in value.split(",") if subject.strip()]
+            return [each.strip() for each in value.split(",") if each.strip()]
         return value
 
     @field_validator("jwt_secret")

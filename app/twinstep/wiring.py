@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random, SystemRandom
 
 from twinstep.aws.clients import open_clients
@@ -32,9 +33,11 @@ from twinstep.jobs.runtime import JobRuntime
 from twinstep.logs import log_signal
 from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
-from twinstep.settings import Settings, reveal
+from twinstep.settings import STORE_SECRETS, Settings, reveal
 from twinstep.shop.orders import Orders
 from twinstep.shop.payments import Payments
+from twinstep.shop.store_orders import StoreOrders
+from twinstep.shop.storefronts import Storefronts
 from twinstep.shop.versions import CatalogVersions
 from twinstep.worker.consumer import Consumer, Handler
 
@@ -62,6 +65,7 @@ class Runtime:
     executor: Executor
     orders: Orders
     payments: Payments
+    store_orders: StoreOrders
     jobs: JobRuntime
     push: Push
     options: Options
@@ -84,6 +88,7 @@ class Runtime:
 
     async def work(self, stop: asyncio.Event) -> None:
         """Consume every queue until `stop` is set. If one consumer fails, the rest drain first."""
+        self.store_orders.storefronts.warn_of_missing_settings(["google"])
         consumers = [await self.consumer(queue) for queue in self.handlers]
 
         async def consume(consumer: Consumer) -> None:
@@ -110,7 +115,8 @@ async def open_runtime(
     app = load_app(settings.app)
     catalog = load_catalog(settings.catalog, app.steps) if settings.catalog else None
     async with open_clients() as clients:
-        settings = settings.model_copy(update=await read_secrets(clients, secret_ids or {}))
+        secrets = await read_secrets(clients, secret_ids or {}, optional=STORE_SECRETS)
+        settings = settings.model_copy(update=secrets)
         sockets_url = settings.websocket_api_url
         adapters = Adapters(
             DynamoStore(clients, settings.names.table),
@@ -142,7 +148,9 @@ async def assemble(
             topic=topic,
             clock=clock,
             services=services,
+            runs_built_in=bool(settings.google_service_account),
         ) as jobs,
+        AsyncExitStack() as opened,
     ):
         steps = await queues.open(names.steps)
         catalogs = CatalogVersions(store, app.steps, services)
@@ -163,14 +171,17 @@ async def assemble(
             adapters.random,
             [key for keys in app.subscriptions.values() for key in keys],
         )
-        admission = Admission(
+        admission = partial(
+            Admission,
             max_in_flight=settings.max_in_flight,
             rate_per_s=settings.rate_per_s,
             burst=settings.rate_burst,
         )
-        executor = ExecutorWithBaseline(environment, admission)
+        executor = ExecutorWithBaseline(environment, admission())
         payments = Payments(executor, catalogs, store, clock)
         environment.on_final.append(payments.on_final)
+        storefronts = Storefronts(settings, catalogs, store, clock)
+        opened.push_async_callback(storefronts.aclose)
         yield Runtime(
             settings=settings,
             app=app,
@@ -181,6 +192,7 @@ async def assemble(
             executor=executor,
             orders=Orders(executor, catalogs, clock),
             payments=payments,
+            store_orders=StoreOrders(storefronts, payments, jobs, admission(), clock),
             jobs=jobs,
             push=push,
             options=Options(settings.mode, settings.fuse, settings.deadline_s),

@@ -7,6 +7,8 @@ from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_apigatewayv2_integrations as integrations
 from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -17,7 +19,7 @@ from constructs import Construct
 from infra.cdk import parts
 from infra.manifest import BUNDLE, CATALOG, Manifest, logical_id
 from twinstep.aws import resources
-from twinstep.core.names import Names, dead_letters
+from twinstep.core.names import GOOGLE_CATCH_UP_JOB, Names, dead_letters
 
 _STAGE = "live"
 _ACCESS_LOG = (
@@ -51,6 +53,11 @@ class Twinstep(Construct):
         jwt_audience: str = "",
         admin_subjects: Sequence[str] = (),
         signing_secret: secrets.ISecret | None = None,
+        apple_roots: Sequence[str] = (),
+        google_service_account: secrets.ISecret | None = None,
+        google_push_account: str = "",
+        google_push_audience: str = "",
+        stripe_webhook_secret: secrets.ISecret | None = None,
         cors_origins: Sequence[str] = (),
         requests_per_s: int = 500,
         burst_requests: int = 1000,
@@ -95,17 +102,30 @@ class Twinstep(Construct):
         runs = {
             "APP": self._manifest.app or "",
             "CATALOG": CATALOG,
-            "SIGNING_SECRET_ID": signing_secret.secret_arn if signing_secret else "",
+            "SIGNING_SECRET_ID": _arn_of(signing_secret),
+            "GOOGLE_SERVICE_ACCOUNT_ID": _arn_of(google_service_account),
             "WEBSOCKET_API_URL": self.socket_stage.callback_url,
         }
+        sells = {
+            "APPLE_ROOTS": ",".join(apple_roots),
+            "GOOGLE_PUSH_ACCOUNT": google_push_account,
+            "GOOGLE_PUSH_AUDIENCE": google_push_audience,
+            "STRIPE_WEBHOOK_SECRET_ID": _arn_of(stripe_webhook_secret),
+        }
         # Under the 30 s after which API Gateway gives an answer of its own.
-        self.api = self._function("api", 28, verifies | runs)
+        self.api = self._function("api", 28, verifies | runs | sells)
         # A Serial job waits by sending itself again, which Lambda would stop at the 16th time.
         self.consumer = self._function(
             "consumer", resources.VISIBILITY_S // 6, runs, lambda_.RecursiveLoop.ALLOW
         )
         self.sockets = self._function("sockets", 10, verifies)
-        self._grant(signing_secret)
+        self._grant()
+        _let_read(self.jwt_secret, self.api, self.sockets)
+        _let_read(signing_secret, self.api, self.consumer)
+        _let_read(google_service_account, self.api, self.consumer)
+        _let_read(stripe_webhook_secret, self.api)
+        if google_service_account:
+            self._schedule_catch_up()
         self._consume_queues()
         self._route_sockets()
         self.http_api = self._http_api(cors_origins, throttle)
@@ -148,7 +168,7 @@ class Twinstep(Construct):
             removal_policy=RemovalPolicy.DESTROY,
         )
 
-    def _grant(self, signing_secret: secrets.ISecret | None) -> None:
+    def _grant(self) -> None:
         names, table, arn = self._names, self.table.table_arn, Stack.of(self).format_arn
 
         def allow(function: lambda_.Function, actions: Sequence[str], *arns: str) -> None:
@@ -167,10 +187,6 @@ class Twinstep(Construct):
             allow(function, ["sqs:GetQueueUrl", "sqs:SendMessage"], *outgoing)
             allow(function, ["sns:Publish"], self.events.topic_arn)
             allow(function, ["execute-api:ManageConnections"], connections)
-            if signing_secret:
-                allow(function, ["secretsmanager:GetSecretValue"], signing_secret.secret_arn)
-        for function in (self.api, self.sockets):
-            allow(function, ["secretsmanager:GetSecretValue"], self.jwt_secret.secret_arn)
         allow(self.api, ["dynamodb:Query"], table, f"{table}/index/{resources.PENDING_INDEX}")
         allow(self.api, ["sqs:GetQueueAttributes"], steps)
         allow(self.api, _RECEIVE, dead_steps, dead_jobs, dead_events)
@@ -190,6 +206,12 @@ class Twinstep(Construct):
                 self, logical_id(subscriber), name=name, consumer=consumer, alarms=alarms
             )
             queue.subscribe(self.events, routing_keys)
+
+    def _schedule_catch_up(self) -> None:
+        """Google's voided purchases, in case a notification was lost."""
+        job = events.RuleTargetInput.from_object({"job": GOOGLE_CATCH_UP_JOB})
+        rule = events.Rule(self, "CatchUp", schedule=events.Schedule.rate(Duration.hours(6)))
+        rule.add_target(targets.LambdaFunction(self.consumer, event=job))
 
     def _route_sockets(self) -> None:
         for route in ("connect", "disconnect"):
@@ -237,3 +259,13 @@ class Twinstep(Construct):
             parts.alarm(
                 self, f"{name.title()}Errors", failed, function.metric_errors(), self.alarms
             )
+
+
+def _arn_of(secret: secrets.ISecret | None) -> str:
+    return secret.secret_arn if secret else ""
+
+
+def _let_read(secret: secrets.ISecret | None, *functions: lambda_.Function) -> None:
+    for function in functions if secret else ():
+        read = ["secretsmanager:GetSecretValue"]
+        function.add_to_role_policy(iam.PolicyStatement(actions=read, resources=[_arn_of(secret)]))

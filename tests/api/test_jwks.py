@@ -7,8 +7,8 @@ import pytest
 from tests.support.identity import HTML, STALL, KeyServer, key_set, signed
 from tests.support.waiting import eventually
 from twinstep import Rejected, Unavailable
-from twinstep.api import jwks
 from twinstep.api.tokens import Verifier
+from twinstep.remote import jwks
 from twinstep.settings import Settings
 
 FAULTS = {

@@ -167,6 +167,7 @@ async def test_every_admin_route_needs_the_scope(http):
 
 async def test_every_v1_route_needs_a_token(http):
     paths = (await http.get("/openapi.json")).json()["paths"]
+    del paths["/v1/stores/{store}/notifications"]  # It takes the store's signature instead.
 
     for path in (path for path in paths if path.startswith("/v1")):
         for method in paths[path]:

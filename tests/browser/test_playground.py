@@ -137,3 +137,21 @@ def test_a_saved_catalogue_appears_and_its_text_stays_text(dev, page):
     expect(page.locator("main img, main b, #mistake *")).to_have_count(0)
     dev.catalog.write_text(good)
     expect(page.locator("#mistake")).to_be_hidden()
+
+
+def test_a_pack_is_bought_from_the_pretend_store_and_refunded_into_debt(page):
+    page.locator("#player").fill("pack-buyer")
+    with page.expect_response("**/v1/me/orders"):
+        page.get_by_role("button", name="Switch").click()
+
+    page.get_by_role("button", name="Pay ¥3,000").click()
+    expect(page.locator("#balance-gem")).to_have_text("3,600")
+    page.locator("#buy-pull_1").click()
+    expect(page.locator("#balance-gem")).to_have_text("3,300")
+    page.locator("#buy-pull_10").click()
+    expect(page.locator("#balance-gem")).to_have_text("300")
+    page.get_by_role("button", name="Refund").click()
+
+    expect(page.locator("#packs")).to_contain_text("Owes 2,700 Gem")
+    expect(page.locator("#balance-gem")).to_have_text("0")
+    photograph(page, "packs")

@@ -37,8 +37,10 @@ def studio(tmp_path, monkeypatch):
 
 
 def test_the_libraries_are_for_lambda_rather_than_this_machine(tmp_path):
-    contents.add_libraries(tmp_path, "3.13", "arm64", None)
+    contents.add_libraries(tmp_path, "3.13", "arm64", None, stores=["apple"])
 
+    assert (tmp_path / "appstoreserverlibrary").exists()
+    assert not (tmp_path / "stripe").exists()
     binaries = list(tmp_path.rglob("*.so"))
     assert {path.read_bytes()[18] for path in binaries} == {ELF_MACHINE_ARM64}
     assert all(".cpython-313-" in path.name or ".abi3." in path.name for path in binaries)

@@ -26,6 +26,7 @@ from twinstep.core.names import Names
 NAME = "shop"
 SUBSCRIPTIONS = {"draw-log": ("lottery.drawn", "guild.*"), "draw_log": ("*",)}
 SIGNING = arn("secretsmanager", "secret:signing-AbCdEf")
+GOOGLE, STRIPE = (arn("secretsmanager", f"secret:{each}-AbCdEf") for each in ("google", "stripe"))
 FUNCTIONS = ("api", "consumer", "sockets")
 
 
@@ -70,6 +71,11 @@ def with_every_option(bundle):
         jwt_audience="audience",
         admin_subjects=("ann", "bob"),
         signing_secret=Secret.from_secret_complete_arn(stack, "Signing", SIGNING),
+        apple_roots=("G3.cer", "G4.cer"),
+        google_service_account=Secret.from_secret_complete_arn(stack, "Google", GOOGLE),
+        google_push_account="push@example.com",
+        google_push_audience="pushes",
+        stripe_webhook_secret=Secret.from_secret_complete_arn(stack, "Stripe", STRIPE),
         cors_origins=("https://game.example",),
         requests_per_s=7,
         burst_requests=9,
@@ -82,6 +88,11 @@ def with_every_option(bundle):
         JwtAudience="audience",
         AdminSubjects="ann,bob",
         SigningSecretArn=SIGNING,
+        AppleRoots="G3.cer,G4.cer",
+        GoogleServiceAccountArn=GOOGLE,
+        GooglePushAccount="push@example.com",
+        GooglePushAudience="pushes",
+        StripeWebhookSecretArn=STRIPE,
         CorsOrigins=["https://game.example"],
         RequestsPerSecond=7,
         BurstRequests=9,
@@ -174,6 +185,7 @@ def test_sam_and_the_cdk_agree_on_everything_else(options, request):
         "ApiGatewayV2::Api",
         "ApiGatewayV2::Stage",
         "CloudWatch::Alarm",
+        "Events::Rule",
         "Lambda::EventSourceMapping",
         "Logs::LogGroup",
         "SecretsManager::Secret",
@@ -185,6 +197,21 @@ def test_sam_and_the_cdk_agree_on_everything_else(options, request):
         for each in (sam, cdk)
     )
     assert cdk_routes == sam_routes
+
+
+def test_a_stores_secret_and_schedule_exist_only_where_they_are_needed(
+    by_default, with_every_option
+):
+    def readers(deployment, secret):
+        need = {("secretsmanager:GetSecretValue", secret)}
+        return [function for function in FUNCTIONS if not deployment.denied(function, need)]
+
+    for plain, selling in zip(by_default, with_every_option, strict=True):
+        assert (plain.all("Events::Rule"), readers(plain, GOOGLE)) == ([], [])
+        assert readers(selling, GOOGLE) == ["api", "consumer"]
+        assert readers(selling, STRIPE) == ["api"]
+        invokers = {(p["Principal"], p["FunctionName"]) for p in selling.all("Lambda::Permission")}
+        assert ("events.amazonaws.com", "lambdas.consumer.handler") in invokers
 
 
 def test_the_table_outlives_the_stack_and_can_be_restored(by_default):

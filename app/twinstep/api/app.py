@@ -15,6 +15,7 @@ from twinstep.api import (
     packs,
     products,
     state,
+    stores,
     transactions,
 )
 from twinstep.api.problems import PROBLEM_TYPE, answer_errors_as_problems
@@ -27,6 +28,8 @@ _ROUTERS = (
     products.router,
     packs.router,
     packs.admin,
+    stores.router,
+    stores.notifications,
     *holdings.routers,
     lotteries.router,
     *state.routers,  # After the other views, since a player's id may end in `/state`.
@@ -63,6 +66,8 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
     api.state.runtime, api.state.verifier = runtime, verifier
     verifier.warn_of_weak_settings()
     state.warn_of_unreadable_state()
+    runtime.store_orders.storefronts.warn_of_missing_settings()
+    runtime.store_orders.storefronts.warn_if_google_cannot_push()
     answer_errors_as_problems(api)
     for router in _ROUTERS:
         api.include_router(router)

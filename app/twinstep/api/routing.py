@@ -103,22 +103,27 @@ class _Route(APIRoute):
         return parse_then_handle if self.body_field else handle
 
 
-async def _read_body(request: Request) -> bytes:
+async def read_bytes(request: Request, max_bytes: int) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise _too_large()
+            if len(body) > max_bytes:
+                raise _too_large(max_bytes)
     except ClientDisconnect as error:
         raise Rejected("invalid_request", "The body was cut short.") from error
-    if body and "json" not in request.headers.get("content-type", "").lower():
-        raise Rejected("invalid_request", "Send the header `Content-Type: application/json`.")
     return bytes(body)
 
 
-def _too_large() -> Rejected:
-    return Rejected("too_large", f"A body may have up to {MAX_BODY_BYTES} bytes.")
+async def _read_body(request: Request) -> bytes:
+    body = await read_bytes(request, MAX_BODY_BYTES)
+    if body and "json" not in request.headers.get("content-type", "").lower():
+        raise Rejected("invalid_request", "Send the header `Content-Type: application/json`.")
+    return body
+
+
+def _too_large(max_bytes: int = MAX_BODY_BYTES) -> Rejected:
+    return Rejected("too_large", f"A body may have up to {max_bytes} bytes.")
 
 
 def parse_body(body: bytes) -> Any:

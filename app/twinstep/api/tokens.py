@@ -8,10 +8,10 @@ from typing import Any
 
 import jwt
 
-from twinstep.api.jwks import KEY_ALGORITHMS, KeyCache
 from twinstep.api.providers import refuse_shared_keys
 from twinstep.core.errors import Misconfigured, Rejected
 from twinstep.core.limits import MAX_PLAYER_LENGTH
+from twinstep.remote.jwks import KEY_ALGORITHMS, KeyCache
 from twinstep.settings import Settings, check_jwt_secret, reveal
 
 _SECRET_ALGORITHM = "HS256"
@@ -42,7 +42,7 @@ class Verifier:
         self._keys: KeyCache | None = None
         if settings.jwks_url:
             refuse_shared_keys(settings)
-            self._keys = KeyCache(str(settings.jwks_url))
+            self._keys = KeyCache(str(settings.jwks_url), "TWINSTEP_JWKS_URL")
         self._pinned = bool(settings.jwt_issuer or settings.jwt_audience)
         self._remembered: dict[str, tuple[Caller, float]] = {}
 

@@ -1,6 +1,7 @@
 """Secrets, from Secrets Manager."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Container, Mapping
 
 from pydantic import SecretStr
 
@@ -8,9 +9,16 @@ from twinstep.aws.clients import Clients, together
 from twinstep.aws.faults import Missing
 from twinstep.core.errors import Misconfigured
 
+_log = logging.getLogger(__name__)
 
-async def read_secrets(clients: Clients, ids: Mapping[str, str]) -> dict[str, SecretStr]:
-    """The same mapping, with each secret's name or ARN replaced by its text."""
+
+async def read_secrets(
+    clients: Clients, ids: Mapping[str, str], optional: Container[str] = ()
+) -> dict[str, SecretStr | None]:
+    """The same mapping, with each secret's name or ARN replaced by its text.
+
+    One whose key is `optional` becomes None, with a warning, if it is missing or forbidden.
+    """
     service = clients.service("secretsmanager")
 
     async def read(secret_id: str) -> SecretStr:
@@ -22,4 +30,13 @@ async def read_secrets(clients: Clients, ids: Mapping[str, str]) -> dict[str, Se
             raise Misconfigured(f"the secret {secret_id} must hold text")
         return SecretStr(answer["SecretString"])
 
-    return dict(zip(ids, await together([read(each) for each in ids.values()]), strict=True))
+    async def read_or_excuse(key: str) -> SecretStr | None:
+        try:
+            return await read(ids[key])
+        except Misconfigured as error:
+            if key not in optional:
+                raise
+            _log.warning("%s", error)
+            return None
+
+    return dict(zip(ids, await together([read_or_excuse(key) for key in ids]), strict=True))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinstep.cli import catalog, deployment, jobs, local, operations, report
+from twinstep.cli import catalog, deployment, jobs, local, operations, report, stores
 
 commands = typer.Typer(
     add_completion=False,
@@ -40,6 +40,7 @@ commands.command()(deployment.token)
 commands.add_typer(catalog.catalog, name="catalog")
 commands.command()(catalog.odds)
 commands.add_typer(report.report, name="report")
+commands.add_typer(stores.stores, name="stores")
 commands.command()(jobs.jobs)
 commands.command()(jobs.pipe)
 commands.command()(operations.audit)

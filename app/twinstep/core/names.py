@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+GOOGLE_CONSUME_JOB = "twinstep.google.consume"
+GOOGLE_CATCH_UP_JOB = "twinstep.google.catch_up"
+
 
 @dataclass(frozen=True, slots=True)
 class Names:

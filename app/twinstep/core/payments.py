@@ -48,6 +48,8 @@ class Payment:
     """Binds the order to a player, where the store names one."""
     sandbox: bool = False
     paid_at: datetime | None = None
+    consume_in: str | None = None
+    """The Google Play package in which it must be consumed once it is credited."""
 
     def __post_init__(self) -> None:
         _check_ids(self.ids, MAX_OTHER_IDS + 2)

@@ -1,9 +1,10 @@
 """A studio's jobs and subscribers, joined to one deployment's queues."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Mapping
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import orjson
 
@@ -36,26 +37,33 @@ class JobRuntime:
         topic: Topic | None,
         clock: Clock,
         services: Services,
+        runs_built_in: bool = False,
     ) -> None:
         self._services = services
+        self._built_in: dict[str, Job] = {}
+        jobs = ChainMap(self._built_in, cast(dict[str, Job], app.jobs))
         self.replies = Replies(queues, names)
         runner = JobRunner(
-            app.jobs,
+            jobs,
             self._perform,
             queue=partial(queues.open, names.jobs),
             store=store,
             clock=clock,
             replies=self.replies,
         )
-        self.client = JobClient(app.jobs, runner, self.replies, topic)
+        self.client = JobClient(jobs, runner, self.replies, topic)
         self.handlers: Mapping[str, Handler] = {
-            **({names.jobs: runner.handle} if app.jobs else {}),
+            **({names.jobs: runner.handle} if app.jobs or runs_built_in else {}),
             **{
                 names.subscriber(name): partial(self._notify, subscriber)
                 for name, subscriber in app.subscribers.items()
             },
         }
         """The handler of each queue that a worker should consume, by the queue's name."""
+
+    def add_built_in(self, jobs: Mapping[str, Job]) -> None:
+        """Any process can enqueue these. `runs_built_in` has it consume their queue too."""
+        self._built_in.update(jobs)
 
     async def __aenter__(self) -> Self:
         return self

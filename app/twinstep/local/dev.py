@@ -20,6 +20,7 @@ from twinstep.jobs.app import load_app
 from twinstep.local.emulator import Emulator, pointed_at
 from twinstep.local.playground.recorder import Recorder
 from twinstep.local.playground.routes import playground
+from twinstep.local.pretend_store import PRETEND, PretendStore
 from twinstep.local.processes import LOOPBACK
 from twinstep.local.reload import CatalogWatcher
 from twinstep.local.showcase import showcase
@@ -44,6 +45,7 @@ class DevStack:
         assert self.settings.catalog
         metrics, recorder, watcher = Prometheus(), Recorder(), CatalogWatcher(self.settings.catalog)
         async with open_runtime(self.settings, [metrics, recorder]) as runtime:
+            runtime.store_orders.storefronts.add(PRETEND, PretendStore())
             api = create_server_api(runtime, Verifier(self.settings), metrics)
             api.include_router(playground(recorder, watcher))
             print(await self._greeting(runtime), flush=True)

@@ -15,6 +15,9 @@ class ConsumerFunction(Function):
     """Lambda deletes every message that it does not report, so it reports all but the finished."""
 
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
+        if "job" in event:  # From a schedule. On the queue it has retries and a dead letter.
+            self._loop.run_until_complete(self._runtime.jobs.client.enqueue(event["job"], {}))
+            return {}
         records = event["Records"]
         queue = records[0]["eventSourceARN"].rpartition(":")[2]
         if queue not in self._runtime.handlers:

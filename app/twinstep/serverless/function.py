@@ -17,6 +17,8 @@ from twinstep.wiring import open_runtime
 _SECRET_ID_VARIABLES = {
     "jwt_secret": "TWINSTEP_JWT_SECRET_ID",
     "signing_secret": "TWINSTEP_SIGNING_SECRET_ID",
+    "google_service_account": "TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID",
+    "stripe_webhook_secret": "TWINSTEP_STRIPE_WEBHOOK_SECRET_ID",
 }
 _ANSWER_S = 0.25
 """Kept back from every invocation, to answer in before Lambda ends it."""

@@ -47,12 +47,10 @@ class Payments:
 
     They raise Unavailable if the outcome is unknown, and Rejected if nothing was credited or taken.
 
-    To make sure of something after a credit, such as Google's consume, append a function to
-    `after_credit` in every process that runs late copies, and credit with `Options.hedge_first`.
-    The commit then waits for its message. That message's late copy awaits each function with the
-    data of `order.credited` (`store`, `order`, `pack`, `quantity`, `price`, `sandbox`), and is
-    deleted only once they have returned. So each is called at least once, and must be idempotent.
-    A repeat of a credited order sends no message, and calls none of them.
+    An order that must be consumed commits only once SQS has its message. That message's late copy
+    awaits each function in `after_credit` with the data of `order.credited`, and is deleted only
+    once they have returned. So each is called at least once, and must be idempotent. A repeat of a
+    credited order sends no message, and calls none of them.
     """
 
     def __init__(
@@ -75,6 +73,8 @@ class Payments:
         """
         owner = await self._owner(payment, player)
         options, deadline = options if player else _at_once(options), _deadline(options)
+        if payment.consume_in:
+            options = replace(options, hedge_first=True)
         name = order_name(payment.store, payment.order)
         # Those who come together share one transaction, so that none of them is shown a refusal.
         shared = [_request(owner or NOBODY, "credit", name, n) for n in range(_SHARED_ATTEMPTS)]

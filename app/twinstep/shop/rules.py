@@ -168,6 +168,7 @@ class Rulebook:
             price=price,
             sandbox_cap=seller.sandbox_cap if payment.sandbox else None,
             paid_at=payment.paid_at,
+            consume_in=payment.consume_in,
         )
         return Plan(self.version, acquire=[step])
 

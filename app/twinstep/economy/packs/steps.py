@@ -108,6 +108,7 @@ class Credit(DeliveringStep):
     sandbox_cap: int | None = None
     """Set for a sandbox order."""
     paid_at: datetime | None = None
+    consume_in: str | None = None
 
     @property
     def guards(self) -> list[str]:
@@ -152,7 +153,9 @@ class Credit(DeliveringStep):
         steps = self.settling(order) if order.withheld else self.deliver(context.catalog, order)
         context.put(order, self.name)
         context.put(PlayerOrder(store=self.store, order=self.order), context.operation)
-        result = self.model_dump(include={"store", "order", "pack", "quantity"})
+        result = self.model_dump(
+            include={"store", "order", "pack", "quantity", "consume_in"}, exclude_none=True
+        )
         result |= {"price": asdict(self.price), "sandbox": sale.sandbox}
         return Applied(result | {"first_time": sale.first_time}, CREDITED, acquire=steps)
 

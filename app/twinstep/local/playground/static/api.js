@@ -55,6 +55,11 @@ export class Player {
     return call(path, { token: this.#tokens.player, body });
   }
 
+  refund({ store, order }) {
+    const path = `/v1/admin/orders/${store}/${encodeURIComponent(order)}/refund`;
+    return call(path, { token: this.#tokens.admin, body: { reason: "Refunded in the playground" } });
+  }
+
   give(step) {
     const body = { player: this.id, acquire: [step] };
     return call("/v1/admin/transactions", { token: this.#tokens.admin, body });

@@ -1,5 +1,6 @@
 import { Player, call, pause } from "./api.js";
 import { alertIn, byId, element, fill } from "./dom.js";
+import { showPacks } from "./packs.js";
 import * as panels from "./panels.js";
 import { isOver, waterfall } from "./waterfall.js";
 
@@ -35,19 +36,22 @@ const thenRefresh = (work) => reported(async (...args) => {
 
 const give = thenRefresh((step) => player.give(step));
 const claim = thenRefresh((entry) => player.post(`/v1/me/inbox/${encodeURIComponent(entry.id)}/claim`));
+const buyPack = thenRefresh((pack) => player.post("/v1/orders", { store: "pretend", receipt: `${pack.id}:${crypto.randomUUID()}` }));
+const refund = thenRefresh((order) => player.refund(order));
 
 async function refresh() {
   const turn = ++latestRefresh;
   const lottery = encodeURIComponent(byId("lottery").value);
-  const paths = ["/v1/me/wallet", "/v1/products", "/v1/me/inventory", "/v1/me/inbox"];
+  const paths = ["/v1/me/wallet", "/v1/products", "/v1/me/inventory", "/v1/me/inbox", "/v1/packs", "/v1/me/orders"];
   if (lottery) paths.push(`/v1/lotteries/${lottery}/odds`, `/v1/me/lotteries/${lottery}`);
-  const [wallet, shop, inventory, inbox, odds, standing] = await Promise.all(paths.map((path) => player.get(path)));
+  const [wallet, shop, inventory, inbox, packs, orders, odds, standing] = await Promise.all(paths.map((path) => player.get(path)));
   tiers = odds?.tiers.map((tier) => tier.name) ?? [];
   if (turn !== latestRefresh) return;
   panels.showWallet(wallet, names, give);
   panels.showShop(shop, names, buy);
   panels.showInventory(inventory, names);
   panels.showInbox(inbox, names, claim);
+  showPacks(packs, orders, wallet, names, buyPack, refund);
   panels.showLottery(odds ?? { tiers: [] }, standing ?? { pity: [] }, names);
 }
 

@@ -29,8 +29,8 @@ _log = logging.getLogger(__name__)
 class KeyCache:
     """One request fetches for all. Nothing runs in the background, where Lambda would freeze it."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, setting: str) -> None:
+        self._url, self._setting = url, setting
         self._keys: dict[str, jwt.PyJWK] = {}
         self._fetched_at_s = self._tried_at_s = -math.inf
         self._failing = False
@@ -58,7 +58,7 @@ class KeyCache:
             try:
                 self._keys = _parse(await _download(self._url))
             except Unavailable as error:
-                _log.warning("TWINSTEP_JWKS_URL %s", error)
+                _log.warning("%s %s", self._setting, error)
                 self._failing = True
             else:
                 self._failing, self._fetched_at_s = False, monotonic()

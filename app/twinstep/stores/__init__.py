@@ -1,0 +1,1 @@
+"""Apple, Google Play and Stripe: verifying what they say, and nothing else."""
