@@ -259,9 +259,11 @@ def test_the_catch_up_finds_lost_refunds_and_leaves_an_admins_reversal(market, b
 
     reversal = {"reason": "Goodwill", "percent": 0}
     server.post("admin", f"/v1/admin/orders/google/{sales[0].id}/refund", reversal, admin=True)
+    part = reversal | {"percent": 10}
+    server.post("admin", f"/v1/admin/orders/google/{sales[3].id}/refund", part, admin=True)
     google.void(sales[3].id)
     server.post("admin", "/v1/admin/jobs/twinstep.google.catch_up", {}, admin=True)
-    wait_for(lambda: sales[3].order["status"] == "refunded")
+    wait_for(lambda: len(sales[3].order["refunds"]) == 2, timeout_s=30)
     assert buyer.balance == (3000, 0)
 
 
