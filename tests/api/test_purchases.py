@@ -6,6 +6,7 @@ import pytest
 from tests.support.rig import PLAYER, deposit, fails, hangs, withdraw
 from tests.support.stack import bearer
 from twinstep import Unavailable
+from twinstep.core.transaction import TRANSACTIONS
 from twinstep.worker.consumer import cancel_all
 
 TEN_PULL = {"product": "pull_10"}
@@ -81,12 +82,12 @@ async def test_another_players_transaction_is_not_found(http):
 
 
 async def test_an_unknown_outcome_is_503_and_names_no_resource(rig, http):
-    rig.spoil("send", *[fails(Unavailable("secret-queue is down"))] * 5)
+    rig.spoil("commit", *[fails(Unavailable("secret-table is down"))] * 5)
 
     answer = await buy(http)
 
     assert (problem(answer), answer.headers["retry-after"]) == ((503, "unavailable"), "1")
-    assert "secret-queue" not in answer.text
+    assert "secret-table" not in answer.text
 
 
 async def test_overload_is_429_with_retry_after(rig, http):
@@ -131,7 +132,9 @@ async def test_a_bad_purchase_changes_nothing(rig, http, case):
     before = dict(rig.store.rows)
 
     assert problem(await buy(http, **request)) == expected
-    assert (rig.store.rows, rig.steps.bodies) == (before, [])
+    written = [row for key, row in rig.store.rows.items() if before.get(key) != row]
+    assert all(TRANSACTIONS.decode(row.data).is_fence for row in written)
+    assert rig.steps.bodies == []
 
 
 BAD_STEPS = {

@@ -138,17 +138,22 @@ class Executor:
         message = STEP_MESSAGES.decode_message(body)
         latest = await self._latest(message)
         if latest.final:
-            self._environment.signal(Signal("noop", latest, "late"))
+            self._found_final(latest)
         else:
             # A copy that waits for another holds a place in the worker too.
             waiting = self._environment.late_bulkhead.place("waiting for another copy", 0)
             async with waiting if latest.id in self._late_runs else nullcontext():
-                latest = await self._late_runs.share(latest.id, partial(self._run_late, latest))
+                latest = await self._late_runs.share(
+                    latest.id, partial(self._run_late, latest), self._found_final
+                )
         if latest.final and self._is_outbox(message, latest):
             for make_sure in self._environment.on_final:
                 await make_sure(latest)
             if self._environment.topic:
                 await self._environment.topic.publish(latest.events())
+
+    def _found_final(self, transaction: Transaction) -> None:
+        self._environment.signal(Signal("noop", transaction, "late"))
 
     async def _latest(self, message: StepMessage) -> Transaction:
         """Nearly always it is final, so look at the record alone before reading any state."""

@@ -28,14 +28,22 @@ class SingleFlight(Generic[T]):
     def __contains__(self, key: str) -> bool:
         return key in self._flights
 
-    async def share(self, key: str, work: Callable[[], Awaitable[T]]) -> T:
+    async def share(
+        self,
+        key: str,
+        work: Callable[[], Awaitable[T]],
+        spared: Callable[[T], None] = lambda _: None,
+    ) -> T:
+        """`spared` hears of a result that came from another caller's work."""
         flight = self._flights.setdefault(key, _Flight())
         flight.callers += 1
         try:
             async with flight.lock:
                 if flight.failure:
                     raise Unavailable(f"another copy has just failed: {flight.failure!r}")
-                if not (flight.results and self._shareable(flight.results[-1])):
+                if flight.results and self._shareable(flight.results[-1]):
+                    spared(flight.results[-1])
+                else:
                     flight.results.append(await work())
                 return flight.results[-1]
         except Exception as error:
