@@ -13,20 +13,20 @@ from collections.abc import Sequence
 from infra.manifest import BUNDLE, DEFAULT_FOLDER
 
 _ROUNDS = 7
+# Both sides load as a handler does, with the garbage collector paused.
 _PROBE = """
-import contextlib, importlib, lambdas, sys, time
+import importlib, lambdas, sys, time
 began_s = time.process_time()
-with {around}():
+with lambdas.cold_start():
     for module in sys.argv[1:]:
         importlib.import_module(module)
 print(time.process_time() - began_s, *sys.modules)
 """
 
 
-def _import(modules: Sequence[str], task: str, *, bare: bool = False) -> tuple[float, list[str]]:
+def _import(modules: Sequence[str], task: str) -> tuple[float, list[str]]:
     """The processor time that a new Python takes to import them, and all that it then holds."""
-    probe = _PROBE.format(around="contextlib.nullcontext" if bare else "lambdas.cold_start")
-    command = [sys.executable, "-S", "-E", "-c", probe, *modules]
+    command = [sys.executable, "-S", "-E", "-c", _PROBE, *modules]
     took_s, *loaded = subprocess.check_output(command, cwd=task, text=True).split()
     return float(took_s), loaded
 
@@ -43,17 +43,13 @@ def main() -> None:
                 if not module.startswith("twinstep")
                 and {f"{module.replace('.', '/')}{end}" for end in (".py", "/__init__.py")} & files
             ]
-            cases = (handler, False), (libraries, True), (libraries, False)
             rounds = [
-                [_import(modules, task, bare=bare)[0] * 1000 for modules, bare in cases]
+                [_import(modules, task)[0] * 1000 for modules in (handler, libraries)]
                 for _ in range(_ROUNDS)
             ]
-            own_ms, bare_ms, paused_ms = map(statistics.median, zip(*rounds, strict=True))
-            print(
-                f"{name}: {own_ms:.0f} ms; its libraries {bare_ms:.0f} ms "
-                f"({own_ms / bare_ms:.2f} times), or {paused_ms:.0f} ms "
-                f"({own_ms / paused_ms:.2f} times) with the collector paused for them too"
-            )
+            own_ms, bare_ms = map(statistics.median, zip(*rounds, strict=True))
+            ratio = statistics.median(own / bare for own, bare in rounds)
+            print(f"{name}: {own_ms:.0f} ms; its libraries {bare_ms:.0f} ms; {ratio:.2f} times")
 
 
 if __name__ == "__main__":

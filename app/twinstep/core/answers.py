@@ -20,19 +20,19 @@ class Answered(Applied):
     body: bytes = b""
 
 
-class _Prize(BaseModel, strict=True):
+class _Prize(BaseModel, strict=True, defer_build=True):
     item: str
     count: int
     tier: str
 
 
-class _Drawn(BaseModel, title="result"):
+class _Drawn(BaseModel, title="result", defer_build=True):
     prizes: list[_Prize] = []
 
 
 class Answer(BaseModel):
     # A misspelt `acquire` would otherwise complete the purchase with nothing delivered.
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
     result: JsonObject | None = None
     event: str | None = Field(None, pattern=r"^[A-Za-z0-9_.:-]{1,100}$")

@@ -1,11 +1,14 @@
 """The kinds of value that a catalogue is written in."""
 
+import ast
+import inspect
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -22,6 +25,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
+from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_AMOUNT
 
 CERTAIN = 10**9
@@ -37,10 +41,22 @@ Location = tuple[str | int, ...]
 Problem = tuple[Location, str]
 
 
+def _describe_fields(schema: JsonObject, model: type[BaseModel]) -> None:
+    """From their docstrings. pydantic can too, but it parses the source at every cold start."""
+    for declaring in (each for each in reversed(model.__mro__) if issubclass(each, Spec)):
+        [declaration] = ast.parse(inspect.getsource(declaring)).body
+        for pair in pairwise(ast.iter_child_nodes(declaration)):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    if field := model.model_fields.get(name):
+                        described = schema["properties"][field.alias or name]
+                        described["description"] = inspect.cleandoc(text)
+
+
 class Spec(BaseModel):
     """A part of the catalogue. Defaults are not stored, so never change one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=_describe_fields)
 
 
 def _parse_rate(written: object) -> int:

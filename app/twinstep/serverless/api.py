@@ -12,14 +12,14 @@ from twinstep.api.problems import PROBLEM_TYPE, unavailable_response
 from twinstep.api.tokens import Verifier
 from twinstep.core.codec import JsonObject
 from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
-from twinstep.wiring import require_catalog
+from twinstep.wiring import Runtime, open_runtime, require_catalog
 
 _log = logging.getLogger(__name__)
 
 
-class ApiFunction(Function):
+class ApiFunction(Function[Runtime]):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(open_runtime)
         settings = self._runtime.settings
         require_catalog(settings)
         # Swagger UI would run a third party's scripts on the page where an admin pastes a token.

@@ -6,13 +6,17 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured
 from twinstep.core.ports import Delivery
 from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
+from twinstep.wiring import Runtime, open_runtime
 from twinstep.worker.consumer import SETTLE_WITHIN_S
 
 _log = logging.getLogger(__name__)
 
 
-class ConsumerFunction(Function):
+class ConsumerFunction(Function[Runtime]):
     """Lambda deletes every message that it does not report, so it reports all but the finished."""
+
+    def __init__(self) -> None:
+        super().__init__(open_runtime)
 
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
         if "job" in event:  # From a schedule. On the queue it has retries and a dead letter.

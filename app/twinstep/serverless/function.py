@@ -4,15 +4,15 @@ import asyncio
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Protocol
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Generic, Protocol, TypeVar
 
 from twinstep.core.codec import JsonObject
+from twinstep.engine.signals import Observer
 from twinstep.logs import configure_logs
 from twinstep.metrics import EmbeddedMetrics
 from twinstep.settings import Settings
-from twinstep.wiring import open_runtime
 
 _SECRET_ID_VARIABLES = {
     "jwt_secret": "TWINSTEP_JWT_SECRET_ID",
@@ -26,6 +26,10 @@ _SWEEP_S = 0.1
 WIND_DOWN_S = 1.25
 """Kept back from work that may be cancelled: a job takes up to a second to release its lease."""
 
+T = TypeVar("T")
+Opener = Callable[[Settings, Sequence[Observer], Mapping[str, str]], AbstractAsyncContextManager[T]]
+"""Opens what a function works with, given the id of the secret for each setting that has one."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -33,10 +37,10 @@ class Context(Protocol):
     def get_remaining_time_in_millis(self) -> int: ...
 
 
-class Function(ABC):
+class Function(ABC, Generic[T]):
     """Creating one is the cold start, and calling it is an invocation."""
 
-    def __init__(self) -> None:
+    def __init__(self, open_runtime: Opener[T]) -> None:
         settings = Settings.load()
         configure_logs(settings.log_level)
         secret_ids = {

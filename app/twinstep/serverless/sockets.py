@@ -1,34 +1,55 @@
 """The opening and closing of API Gateway's WebSockets."""
 
 import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 
 from twinstep.api.tokens import Verifier
+from twinstep.aws.clients import open_clients
+from twinstep.aws.dynamodb import DynamoStore
+from twinstep.aws.secrets import read_secrets
+from twinstep.aws.sqs import SqsQueues
+from twinstep.core.clock import SystemClock
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Conflict, Rejected, Unavailable
+from twinstep.push.sockets import Push
 from twinstep.serverless.function import Context, Function, in_time
+from twinstep.settings import Settings
+from twinstep.worker.replies import Replies
 
 _log = logging.getLogger(__name__)
 
 
-class SocketsFunction(Function):
+@asynccontextmanager
+async def _open(
+    settings: Settings, _observers: object, secret_ids: Mapping[str, str]
+) -> AsyncIterator[tuple[Verifier, Push]]:
+    """Not the whole runtime, which would load the engine, the economy and the studio's app."""
+    async with open_clients() as clients:
+        settings = settings.model_copy(update=await read_secrets(clients, secret_ids))
+        store = DynamoStore(clients, settings.names.table)
+        replies = Replies(SqsQueues(clients), settings.names)
+        yield Verifier(settings), Push(store, SystemClock(), replies, gateway=None)
+
+
+class SocketsFunction(Function[tuple[Verifier, Push]]):
     """API Gateway completes a handshake only if this answers 200."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self._verifier = Verifier(self._runtime.settings)
+        super().__init__(_open)
 
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
         return {"statusCode": self._loop.run_until_complete(self._answer(event, context)).value}
 
     async def _answer(self, event: JsonObject, context: Context) -> HTTPStatus:
-        request, push = event["requestContext"], self._runtime.push
+        request, (verifier, push) = event["requestContext"], self._runtime
         try:
             async with in_time(context):
                 if request["eventType"] == "DISCONNECT":
                     await push.disconnect(request["connectionId"])
                 else:
-                    caller = await self._verifier.verify(_token(event))
+                    caller = await verifier.verify(_token(event))
                     await push.connect(
                         caller.player, request["connectionId"], expires_at_s=caller.expires_at_s
                     )

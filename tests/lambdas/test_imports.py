@@ -1,0 +1,33 @@
+"""What each handler loads at its cold start."""
+
+import subprocess
+import sys
+
+import pytest
+
+NEVER = ["twinstep.cli", "twinstep.local", "twinstep.testing", "twinstep.operations.audit"]
+NEVER += ["iso4217", "prometheus_client", "typer", "uvicorn"]
+WEB = ["fastapi", "starlette", "mangum", "twinstep.operations"]
+RUNTIME = ["twinstep.wiring", "twinstep.engine.executor", "twinstep.economy"]
+UNWANTED = {
+    "api": NEVER,
+    "consumer": [*NEVER, *WEB, "twinstep.api", "jwt"],
+    "sockets": [*NEVER, *WEB, *RUNTIME, "twinstep.catalog", "twinstep.shop", "ruamel"],
+}
+PROBE = """
+import inspect, sys
+read, real = [], inspect.getsourcelines
+inspect.getsourcelines = lambda found: read.append(found) or real(found)
+import twinstep.serverless.{}
+own = [each for each in read if "twinstep" in inspect.getmodule(each).__name__]
+print(len(own), *sys.modules)
+"""
+
+
+@pytest.mark.parametrize("handler", UNWANTED)
+def test_a_handler_imports_only_what_it_needs_and_parses_no_source(handler):
+    command = [sys.executable, "-c", PROBE.format(handler)]
+    sources_read, *loaded = subprocess.check_output(command, text=True).split()
+
+    assert f"twinstep.serverless.{handler}" in loaded
+    assert (set(loaded) & set(UNWANTED[handler]), sources_read) == (set(), "0")
