@@ -43,12 +43,16 @@ async def get_history(
 ) -> Entries[HistoryEntry]:
     """Every change to a balance, newest first, with one entry for each commit."""
     rows, cursor = await paging.rows(runtime.store, player, LEDGER_PREFIX, descending=True)
+    renames = runtime.catalogs.current.catalog.renames
     entries = [
         HistoryEntry(
             transaction=entry.transaction,
             at=to_datetime(entry.dated_us),
             catalog=entry.catalog,
-            changes=[ChangeView.model_validate(c, from_attributes=True) for c in entry.changes],
+            changes=[
+                ChangeView.model_validate(c.under(renames), from_attributes=True)
+                for c in entry.changes
+            ],
         )
         for entry in (LEDGER_ENTRIES.decode(row.data) for row in rows.values())
     ]

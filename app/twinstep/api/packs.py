@@ -153,7 +153,8 @@ async def get_order(
 ) -> AdminOrderView:
     """What became of an order, by any of the ids that its store gave it."""
     facts = await runtime.payments.find(store, order)
-    shown = AdminOrderView(**dict(order_view(store, facts.id, facts.order)))
+    order_now = facts.order.translate_ids(runtime.catalogs.current.catalog.renames.today)
+    shown = AdminOrderView(**dict(order_view(store, facts.id, order_now)))
     shown.reason = facts.order.notice.reason if facts.order.notice else None
     if facts.guard:
         shown.player, shown.transaction = facts.guard.player, transaction_of(facts.guard.operation)

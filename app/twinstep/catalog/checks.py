@@ -7,7 +7,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.services import Service, ServiceRequest
 from twinstep.core.steps import Outcome, Step
 from twinstep.economy.catalog import Catalog, Product
-from twinstep.economy.fields import Location, Problem, within
+from twinstep.economy.fields import Location, Problem, formerly_problems, within
 from twinstep.economy.mechanics import BUILT_IN_ACTIONS, MECHANICS
 from twinstep.economy.offers import Offer
 
@@ -20,6 +20,8 @@ def catalog_problems(catalog: Catalog, custom_steps: Sequence[type[Step]]) -> It
         taken.add(kind.action)
     for name in taken.intersection(catalog.actions):
         yield ("actions", name), f"{name!r} is already the name of a step"
+    for section, entries in catalog.renamable.items():
+        yield from (((section, n, "formerly"), fault) for n, fault in formerly_problems(entries))
     kinds = step_kinds(custom_steps, catalog.actions, _call_nothing)
     offers: dict[Location, Offer] = {}
     for name, product in catalog.products.items():

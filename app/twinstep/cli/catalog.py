@@ -32,7 +32,7 @@ def check(file: File, app: AppFlag = None, strict: StrictFlag = False) -> None:
     """List every problem in a catalogue, with its line."""
     from twinstep.catalog.lint import lint
 
-    found, warnings = _load(lint, file, app)
+    found, warnings = load_file(lint, file, app)
     for warning in warnings:
         print(warning, file=sys.stderr)
     if strict and warnings:
@@ -59,7 +59,7 @@ def odds(file: File, lottery: str, as_json: JsonFlag = False, app: AppFlag = Non
     from twinstep.economy.fields import unknown
     from twinstep.economy.lottery.odds import OddsTable
 
-    lotteries = _load(load_catalog, file, app).lotteries
+    lotteries = load_file(load_catalog, file, app).lotteries
     if lottery not in lotteries:
         raise Misconfigured(unknown("lottery", lottery, lotteries))
     found = OddsTable(lottery, lotteries[lottery]).odds()
@@ -83,7 +83,7 @@ def _cells(rates: "Rates", columns: list[str]) -> list[str]:
     return [*(f"{getattr(rates, column):.6%}" for column in columns), pulls]
 
 
-def _load(
+def load_file(
     read: Callable[[Path, Sequence[type["Step"]]], Loaded], file: Path, app: str | None
 ) -> Loaded:
     from twinstep.catalog.loading import CatalogError

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinstep.cli import catalog, deployment, jobs, local, operations, report, stores
+from twinstep.cli import catalog, deployment, jobs, local, operations, publishing, report, stores
 
 commands = typer.Typer(
     add_completion=False,
@@ -37,6 +37,7 @@ commands.command()(deployment.provision)
 commands.command()(deployment.serve)
 commands.command()(deployment.worker)
 commands.command()(deployment.token)
+catalog.catalog.command()(publishing.diff)
 commands.add_typer(catalog.catalog, name="catalog")
 commands.command()(catalog.odds)
 commands.add_typer(report.report, name="report")

@@ -48,7 +48,7 @@ def unused_balance(
     async def scan() -> list["UnusedBalance"]:
         # Opening with a catalogue stores it, and a report should write nothing.
         async with open_runtime(settings.model_copy(update={"catalog": None})) as runtime:
-            return await unused_balances(runtime.store, before)
+            return await unused_balances(runtime.store, before, loaded.renames)
 
     final = to_us(before) <= SystemClock().now_us()
     balances = run(scan())

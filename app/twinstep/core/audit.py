@@ -51,6 +51,8 @@ class Table(Protocol):
 
     def record(self, transaction_id: str) -> Transaction | None: ...
 
+    def catalog(self, version: str) -> Any: ...
+
 
 class Operation(NamedTuple):
     """The parts of `Transaction.operation`, by which a row can name the step that made it."""

@@ -7,8 +7,17 @@ from typing import Generic, TypeVar
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.dice import Dice
+from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.core.rows import Key
-from twinstep.core.state import BuiltInState, State, StateT, decode_state
+from twinstep.core.state import (
+    BuiltInState,
+    State,
+    StateT,
+    decode_state,
+    translate_name,
+    translate_note,
+    translate_state,
+)
 
 CatalogT = TypeVar("CatalogT")
 
@@ -51,17 +60,24 @@ class Context(Generic[CatalogT]):
         """The catalogue as it was when the transaction was accepted."""
         self.dice = dice
         self._fetch = fetch
+        renames: Renames = getattr(catalog, "renames", NO_RENAMES)
+        self._renames = renames or None
         self._edits: dict[Key, Edit] = {}
         self._movements: list[Movement] = []
 
     def key(self, kind: type[State], name: str = "") -> Key:
+        if self._renames:
+            name = translate_name(kind.kind, name, self._renames.first)
         return kind.key(self.player, name)
 
     def find(self, kind: type[StateT], name: str = "") -> StateT | None:
         """A private copy of the state, or None if it has never been put."""
         key = self.key(kind, name)
         data = self._edits[key].data if key in self._edits else self._fetch(key)
-        return None if data is None else decode_state(kind, data)
+        if data is None:
+            return None
+        state = decode_state(kind, data)
+        return translate_state(state, self._renames.today) if self._renames else state
 
     def get(self, kind: type[StateT], name: str = "") -> StateT:
         """A private copy of the state, or a new player's."""
@@ -78,6 +94,8 @@ class Context(Generic[CatalogT]):
     ) -> None:
         """Keep the state. If its balance moved, the ledger says so, with the note."""
         self._account(type(state), name, state.balance or 0, note or {})
+        if self._renames:
+            state = translate_state(state, self._renames.first)
         self._edits[self.key(type(state), name)] = Edit(
             state.model_dump_json(exclude_defaults=True),
             int(expires_at.timestamp()) if expires_at else None,
@@ -92,6 +110,9 @@ class Context(Generic[CatalogT]):
         before = self.find(kind, name)
         delta = balance - (0 if before is None else before.balance or 0)
         if delta:
+            if self._renames:
+                name = translate_name(kind.kind, name, self._renames.first)
+                note = translate_note(kind.kind, note, self._renames.first)
             self._movements.append(Movement(kind.kind, name, delta, balance, note))
 
 

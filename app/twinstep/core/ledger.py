@@ -1,9 +1,11 @@
 """The permanent history of balances: one entry for each commit that changed any."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twinstep.core.codec import Codec, JsonObject
+from twinstep.core.renames import Renames
 from twinstep.core.rows import Key, player_partition
+from twinstep.core.state import translate_name, translate_note
 
 LEDGER_PREFIX = "ledger#"
 
@@ -19,6 +21,13 @@ class Change:
     """After the change."""
     undo: bool = False
     note: JsonObject = field(default_factory=dict)
+
+    def under(self, renames: Renames) -> "Change":
+        """The ledger holds first ids. This has those of one catalogue."""
+        if not renames:
+            return self
+        name = translate_name(self.kind, self.name, renames.today)
+        return replace(self, name=name, note=translate_note(self.kind, self.note, renames.today))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,12 @@
 """The state that steps keep in the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from twinstep.core.codec import unreadable
+from twinstep.core.codec import JsonObject, unreadable
+from twinstep.core.renames import Translate
 from twinstep.core.rows import Key, Row, player_partition
 
 _SHARED_PREFIX = "shared#"
@@ -52,7 +53,29 @@ class State(BaseModel):
 
 
 class BuiltInState(State):
-    """Twinstep's own. It refuses a field that it does not know, where a studio's drops it."""
+    """Twinstep's own. It refuses a field that it does not know, where a studio's drops it.
+
+    The table holds first ids, and steps and views see today's. A class only says where ids are.
+    """
+
+    named_after: ClassVar[str | None] = None
+    """The section of the catalogue whose ids name its rows."""
+    noted_ids: ClassVar[Mapping[str, str]] = {}
+    """The keys of its notes in the ledger that hold an id, each with its section."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        if "kind" in vars(cls):
+            _BUILT_IN_KINDS[cls.kind] = cls
+
+    @classmethod
+    def translate_name(cls, name: str, translate: Translate) -> str:
+        return translate(cls.named_after, name) if cls.named_after else name
+
+    def translate_ids(self, translate: Translate) -> Self:
+        """Override this if its fields hold ids of the catalogue's. It returns a copy."""
+        return self
 
     @property
     def stored_format(self) -> int:
@@ -61,6 +84,21 @@ class BuiltInState(State):
 
 
 StateT = TypeVar("StateT", bound=State)
+_BUILT_IN_KINDS: dict[str, type[BuiltInState]] = {}
+
+
+def translate_name(kind: str, name: str, translate: Translate) -> str:
+    built_in = _BUILT_IN_KINDS.get(kind)
+    return built_in.translate_name(name, translate) if built_in else name
+
+
+def translate_note(kind: str, note: JsonObject, translate: Translate) -> JsonObject:
+    sections = _BUILT_IN_KINDS.get(kind, BuiltInState).noted_ids
+    return note | {key: translate(sections[key], note[key]) for key in sections if key in note}
+
+
+def translate_state(state: StateT, translate: Translate) -> StateT:
+    return state.translate_ids(translate) if isinstance(state, BuiltInState) else state
 
 
 def decode_state(kind: type[StateT], data: str) -> StateT:

@@ -8,12 +8,14 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from twinstep.core.renames import Renames
 from twinstep.core.services import Service
 from twinstep.economy.fields import (
     LAST_INSTANT,
     Location,
     Moment,
     Name,
+    Renamable,
     Spec,
     Text,
     TimeZone,
@@ -22,14 +24,14 @@ from twinstep.economy.fields import (
 )
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Item
 from twinstep.economy.limits.model import Resets
-from twinstep.economy.lottery.model import Lottery
+from twinstep.economy.lottery.model import Lottery, tiers_section
 from twinstep.economy.packs.model import MAX_PACKS, MAX_STORES, Pack, Storefront
 from twinstep.economy.rewards import Reward
 from twinstep.economy.step_up.model import Stage, StepUp
 from twinstep.economy.wallet.model import MAX_CURRENCIES, Currency
 
 
-class Product(Stage):
+class Product(Stage, Renamable):
     name: Text = ""
     starts_at: Moment | None = None
     ends_at: Moment | None = None
@@ -58,6 +60,33 @@ class Catalog(Spec):
     stores: Annotated[dict[Name, Storefront], Field(max_length=MAX_STORES)] = {}
     packs: Annotated[dict[Name, Pack], Field(max_length=MAX_PACKS)] = {}
     """What is sold for real money."""
+    pity_groups: dict[Name, Renamable] = {}
+    """Only those that have been renamed."""
+    counters: dict[Name, Renamable] = {}
+    """Only those counters of `limit.count` that have been renamed."""
+
+    @cached_property
+    def renamable(self) -> dict[str, dict[str, Renamable]]:
+        """Each section that has entries which may say `formerly`."""
+        sections = {name: getattr(self, name) for name in type(self).model_fields}
+        return {
+            name: entries
+            for name, entries in sections.items()
+            if isinstance(entries, dict) and isinstance(next(iter(entries.values()), 0), Renamable)
+        }
+
+    @cached_property
+    def renames(self) -> Renames:
+        sections = {name: {**entries} for name, entries in self.renamable.items()}
+        for name, lottery in self.lotteries.items():
+            if lottery.formerly and not lottery.pity_group:  # It is a group of its own.
+                sections.setdefault("pity_groups", {}).setdefault(name, lottery)
+            sections[tiers_section((*lottery.formerly, name)[0])] = {
+                tier.name: tier for tier in lottery.tiers
+            }
+        return Renames(
+            {s: {name: e.formerly for name, e in each.items()} for s, each in sections.items()}
+        )
 
     @cached_property
     def zone(self) -> ZoneInfo:

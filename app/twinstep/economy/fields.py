@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from difflib import get_close_matches
@@ -16,6 +16,7 @@ import orjson
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetPydanticSchema,
@@ -32,6 +33,7 @@ CERTAIN = 10**9
 """A rate of 100%. Rates are integers, so that they add up exactly."""
 NAME_PATTERN = r"^[^\s\x00-\x1f\x7f-\x9f/#]+$"
 MAX_NAME_LENGTH = 64
+MAX_EARLIER_IDS = 20
 LAST_INSTANT = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 """Where Python's calendar ends. Any later time counts as this one."""
 # Looking for the nearest name costs a comparison with each one, for each mistake.
@@ -144,6 +146,33 @@ Moment = Annotated[
     WithJsonSchema({"type": "string", "examples": ["2030-04-01 15:00"]}),
 ]
 """In the catalogue's time zone, unless it names an offset."""
+
+
+def as_list(written: object) -> object:
+    return written if isinstance(written, list | tuple) else [written]
+
+
+class Renamable(Spec):
+    """An entry whose id names players' state. A section of these needs no more to be renamed."""
+
+    formerly: Annotated[
+        tuple[Name, ...],
+        Field(max_length=MAX_EARLIER_IDS),
+        BeforeValidator(as_list, json_schema_input_type=Name | list[Name]),
+    ] = ()
+    """Its earlier id, or all of them with the oldest first. Players' state stays under that one."""
+
+
+def formerly_problems(entries: Mapping[str, Renamable]) -> Iterator[tuple[str, str]]:
+    """Each entry that would share its rows, or an earlier id, with another."""
+    owners = {name: name for name in entries}
+    for name, entry in entries.items():
+        if entry.formerly == (name,):
+            yield name, f"{name!r} is its id now"
+        for earlier in entry.formerly:
+            if (owner := owners.setdefault(earlier, name)) != name:
+                taken = "is still in use" if owner == earlier else f"was {owner!r} too"
+                yield name, f"{earlier!r} {taken}, and an earlier id can never be reused"
 
 
 def json_bytes(name: str) -> int:

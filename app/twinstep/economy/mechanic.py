@@ -3,15 +3,17 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
 
 from twinstep.core.audit import Rule
 from twinstep.core.paging import Paging
 from twinstep.core.ports import Store
-from twinstep.core.state import StateT
+from twinstep.core.state import StateT, translate_name, translate_state
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.changes import Comparison, Difference, Phrase, Section
 from twinstep.economy.fields import Location, Problem
 from twinstep.economy.offers import Offer
 
@@ -39,6 +41,12 @@ class Mechanic:
     views: Mapping[str, View] = field(default_factory=dict)
     """By path, under both `/v1/me/` and `/v1/admin/players/{player}/`."""
     audit_rules: Sequence[Rule] = ()
+    sections: Sequence[Section] = ()
+    """Its sections of the catalogue, which `catalog diff` compares entry by entry."""
+    phrases: Mapping[type[Step], Callable[[Any], Phrase]] = field(default_factory=dict)
+    """How the diff words each of its steps. Without one, it lists the step's arguments."""
+    differences: Callable[[Comparison], Iterable[Difference]] = _nothing
+    """What else the diff should say, and above all what players would lose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +59,10 @@ class Player:
     now: datetime
 
     async def read(self, kind: type[StateT], names: Iterable[str]) -> dict[str, StateT]:
-        keys = {name: kind.key(self.id, name) for name in names}
+        first, today = self.catalog.renames.first, self.catalog.renames.today
+        keys = {name: kind.key(self.id, translate_name(kind.kind, name, first)) for name in names}
         rows = await self.store.read(keys.values())
-        return {name: kind.of(rows.get(key)) for name, key in keys.items()}
+        return {name: translate_state(kind.of(rows.get(key)), today) for name, key in keys.items()}
 
     async def page(
         self, kind: type[StateT], paging: Paging, *, descending: bool = False
@@ -61,4 +70,11 @@ class Player:
         """One page of a kind of state by name, and the cursor of the next."""
         prefix = kind.key(self.id, "").name
         rows, cursor = await paging.rows(self.store, self.id, prefix, descending=descending)
-        return {name: kind.of(row) for name, row in rows.items()}, cursor
+        first, today = self.catalog.renames.first, self.catalog.renames.today
+        states = {}
+        for stored, row in rows.items():
+            name = translate_name(kind.kind, stored, today)
+            # A forced rename can strand a row, which must not pass for the one that is in use.
+            if translate_name(kind.kind, name, first) == stored:
+                states[name] = translate_state(kind.of(row), today)
+        return states, cursor

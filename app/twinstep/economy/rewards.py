@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from twinstep.core.renames import Translate
 from twinstep.economy.fields import Amount, Name, Spec
 
 
@@ -37,6 +38,11 @@ class Goods(Spec):
         return str(
             Fraction(self.price.amount if self.price else 0, self.price_per or self.quantity)
         )
+
+    def translate_ids(self, translate: Translate) -> "Goods":
+        item = self.item and translate("items", self.item)
+        currency = self.currency and translate("currencies", self.currency)
+        return self.model_copy(update={"item": item, "currency": currency})
 
     def of(self, quantity: int) -> "Goods":
         return self.model_copy(update={"count" if self.item else "amount": quantity})

@@ -9,6 +9,7 @@ from twinstep.core.audit import KEY_LIFE_US, Fault, Use
 from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.core.ports import Clock, Store
+from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.core.rows import Page, Row, kind_and_name, player_of
 from twinstep.core.transaction import TRANSACTION_PREFIX
 from twinstep.economy.catalog import Catalog
@@ -38,9 +39,10 @@ async def audit(
     *,
     stuck_after_s: int = STUCK_AFTER_S,
     progress: Callable[[Report], None] = lambda _: None,
+    renames: Renames = NO_RENAMES,
 ) -> Report:
     """It holds one page, the rows that the page refers to, and a bounded number of suspects."""
-    inspection = _Inspection(store, clock, clock.now_us() - stuck_after_s * US_PER_S)
+    inspection = _Inspection(store, clock, clock.now_us() - stuck_after_s * US_PER_S, renames)
     after = None
     while True:
         page = await store.scan(limit=_PAGE_ROWS, after=after, list_unreadable=True)
@@ -58,7 +60,8 @@ class _Player:
 
 
 class _Inspection:
-    def __init__(self, store: Store, clock: Clock, stuck_before_us: int) -> None:
+    def __init__(self, store: Store, clock: Clock, stuck_before_us: int, renames: Renames) -> None:
+        self._renames = renames
         self.report = Report()
         self._store = store
         self._clock = clock
@@ -91,7 +94,7 @@ class _Inspection:
         if row.key.partition.startswith(TRANSACTION_PREFIX):
             record = decode_transaction(row)
             self.report.transactions += 1
-            run = partial(record_faults, record.id, self._stuck_before_us)
+            run = partial(record_faults, record.id, self._stuck_before_us, self._renames)
             return [Check(record.player, record.id, run)]
         if (player := player_of(row.key)) is not None:
             if player not in self._players:
@@ -146,7 +149,7 @@ class _Inspection:
         for check, faults in checks.items():
             self._tell(check.player, check.transaction, faults)
         for each in books:
-            self.report.add(each.violations())
+            self.report.add(each.violations(self._renames))
 
     def _snapshot(self, rows: Sequence[Row] = ()) -> Snapshot:
         return Snapshot(self._store, self._clock.now_us(), self._catalogs, rows)

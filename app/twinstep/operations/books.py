@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change, LedgerEntry
 from twinstep.core.ports import Store
-from twinstep.core.rows import Key, Row, player_partition
-from twinstep.core.state import State, declared_states
+from twinstep.core.renames import Renames
+from twinstep.core.rows import Key, Row, kind_and_name, player_partition
+from twinstep.core.state import State, declared_states, translate_name
 from twinstep.operations.findings import Violation
 from twinstep.operations.rules import PARTS_RULES
 from twinstep.operations.snapshot import MALFORMED, read_readable
@@ -83,8 +84,8 @@ class Books:
         self._accounts = {key: each for key, each in self._accounts.items() if not each.sound}
         return bool(self._accounts)
 
-    def violations(self) -> list[Violation]:
-        return [self._violation(key, account) for key, account in self._accounts.items()]
+    def violations(self, renames: Renames) -> list[Violation]:
+        return [self._violation(key, account, renames) for key, account in self._accounts.items()]
 
     async def look_again(self, store: Store) -> None:
         """A row's version is its commit's time, so the ledger up to then must add up to it."""
@@ -143,8 +144,9 @@ class Books:
             elif not self._kinds[change.kind].shared:  # Other players' ledgers move those too.
                 yield self._kinds[change.kind].key(self.player, change.name), change
 
-    def _violation(self, key: Key, account: _Account) -> Violation:
-        what = key.name.replace("#", " ", 1)
+    def _violation(self, key: Key, account: _Account, renames: Renames) -> Violation:
+        kind, name = kind_and_name(key)
+        what = f"{kind} {translate_name(kind, name, renames.today)}"
         if account.gap_before:
             detail = f"the ledger of {what} does not lead up to this transaction's balance"
             return Violation("ledger_gap", self.player, detail, account.gap_before)

@@ -8,6 +8,7 @@ from typing import Any
 from twinstep.core.audit import Evidence, Fault, Planned, StepRule, Use
 from twinstep.core.clock import to_datetime
 from twinstep.core.ledger import Change, LedgerEntry, ledger_key
+from twinstep.core.renames import Renames
 from twinstep.core.rows import Key
 from twinstep.core.transaction import StepRecord, Transaction
 from twinstep.economy.reconcile import left_by_refund
@@ -16,7 +17,9 @@ from twinstep.operations.rules import STEP_RULES
 from twinstep.operations.snapshot import Snapshot
 
 
-def record_faults(transaction_id: str, stuck_before_us: int, table: Snapshot) -> Iterator[Fault]:
+def record_faults(
+    transaction_id: str, stuck_before_us: int, renames: Renames, table: Snapshot
+) -> Iterator[Fault]:
     transaction = table.record(transaction_id)
     if transaction is None:  # It has expired since the scan met it.
         return
@@ -29,7 +32,8 @@ def record_faults(transaction_id: str, stuck_before_us: int, table: Snapshot) ->
         return
     yield from _entry_faults(transaction, entries)
     if transaction.status == "refused":
-        for name, net in left_by_refund([c for entry in entries for c in entry.changes]).items():
+        changes = [change.under(renames) for entry in entries for change in entry.changes]
+        for name, net in left_by_refund(changes).items():
             yield Fault("inexact_refund", f"it is refused, and left {name} {net:+}")
     elif transaction.status == "completed":
         if transaction.product is not None:
@@ -95,7 +99,8 @@ def _evidence(
     changes: dict[str, list[Change]] = defaultdict(list)
     for entry in table.entries(_ledger_keys(transaction)):
         for change in entry.changes:
-            changes[change.step].append(change)
+            # The ledger holds first ids, and a step has those of its own catalogue.
+            changes[change.step].append(change.under(table.catalog(transaction.catalog).renames))
     added: dict[str, list[Planned]] = defaultdict(list)
     for step in transaction.steps:
         added[step.id.rpartition(".")[0]].append(Planned.recorded(step))

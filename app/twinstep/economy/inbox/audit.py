@@ -62,7 +62,9 @@ def _gift_uses(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Use]:
     if result.emptied:
         yield Use(f"the last claim of gift {step.id}")
     if sent := _sent_goods(step.id, evidence):
-        for name, count in count_goods(result.claimed).items():
+        # The gift may have been sent under one id and claimed under another.
+        claimed = (each.translate_ids(evidence.catalog.renames.first) for each in result.claimed)
+        for name, count in count_goods(claimed).items():
             yield Use(f"{name} in gift {step.id}", count, sent[name])
 
 
@@ -76,7 +78,9 @@ def _sent_goods(gift_id: str, evidence: Evidence[Catalog]) -> Counter[str] | Non
     if sent and (record := evidence.table.record(sent.transaction)):
         for step in record.steps:
             if record.operation(step.id) == gift_id:
-                return count_goods(r.goods() for r in SendGift.model_validate(step.args).rewards)
+                first = evidence.table.catalog(record.catalog).renames.first
+                rewards = SendGift.model_validate(step.args).rewards
+                return count_goods(each.goods().translate_ids(first) for each in rewards)
     return None
 
 

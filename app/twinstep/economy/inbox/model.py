@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
 from twinstep.core.clock import to_us
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
+from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
 from twinstep.economy.rewards import Goods
 
 
 class InboxEntry(BuiltInState):
     kind = "inbox"
+    noted_ids = {"item": "items", "currency": "currencies"}
     goods: list[Goods] = []
     sent_at: datetime | None = None
     gift: bool = False
@@ -28,6 +30,9 @@ class InboxEntry(BuiltInState):
     @property
     def stored_format(self) -> int:
         return 2 if any(goods.price_per for goods in self.goods) else 1
+
+    def translate_ids(self, translate: Translate) -> Self:
+        return self.model_copy(update={"goods": [g.translate_ids(translate) for g in self.goods]})
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and now >= self.expires_at

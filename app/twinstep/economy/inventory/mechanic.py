@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from twinstep.core.paging import Next, Paging
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import Problem, within
 from twinstep.economy.inventory.audit import RULES
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Stack
@@ -49,4 +50,9 @@ INVENTORY = Mechanic(
     problems=_problems,
     views={"inventory": get_inventory},
     audit_rules=RULES,
+    sections=[Section("items", "item", holds="any that they hold")],
+    phrases={
+        Consume: lambda step: Phrase("price", f"{step.count} {step.item}"),
+        Grant: lambda step: Phrase("gives", f"{step.count} {step.item}"),
+    },
 )

@@ -5,13 +5,13 @@ from typing import Self
 from pydantic import model_validator
 
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Amount, Spec, Text
+from twinstep.economy.fields import Amount, Renamable, Text
 from twinstep.economy.rewards import Reward
 
 MAX_CONVERSIONS = 3
 
 
-class Item(Spec):
+class Item(Renamable):
     name: Text = ""
     max: Amount | None = None
     """The most that a player can hold. The rest goes to the inbox, unless it converts."""
@@ -27,6 +27,8 @@ class Item(Spec):
 
 class Stack(BuiltInState):
     kind = "item"
+    named_after = "items"
+    noted_ids = {"converted_from": "items"}
     count: int = 0
 
     @property

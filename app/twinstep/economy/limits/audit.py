@@ -10,14 +10,15 @@ from twinstep.economy.limits.steps import CountLimit
 
 def _counted(step: CountLimit, evidence: Evidence[Catalog]) -> Iterator[Use]:
     period = step.period(evidence.catalog, evidence.accepted_at)
-    key = Tally.key(evidence.player, period.row)
+    name = Tally.translate_name(period.row, evidence.catalog.renames.first)
+    key = Tally.key(evidence.player, name)
 
     def counted(table: Table) -> int:
         return Tally.of(table.row(key)).used
 
     # The counter of a period that is over guards nothing, and expires.
     over = period.ends_at is not None and evidence.now >= period.ends_at
-    yield Use(f"limit {period.row}", step.count, step.max, None if over else counted)
+    yield Use(f"limit {name}", step.count, step.max, None if over else counted)
 
 
 RULES = (StepRule(CountLimit, uses=_counted),)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
 from twinstep.economy.fields import Spec
 
@@ -20,3 +21,13 @@ class Resets(Spec):
 class Tally(BuiltInState):
     kind = "limit"
     used: int = 0
+
+    @classmethod
+    def translate_name(cls, name: str, translate: Translate) -> str:
+        """It is `COUNTER` or `OWNER/ID`, and then `/RESET/DAY` if it has a period."""
+        parts = name.split("/")
+        if len(parts) % 2:
+            parts[0] = translate("counters", parts[0])
+        elif parts[0] == "pack":
+            parts[1] = translate("packs", parts[1])
+        return "/".join(parts)

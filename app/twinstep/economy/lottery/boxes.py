@@ -1,9 +1,11 @@
 """Box lotteries: each player draws from a box of their own, without replacement."""
 
 from collections.abc import Iterable, Iterator
+from typing import Self
 
 from twinstep.core.context import Context
 from twinstep.core.dice import Dice
+from twinstep.core.renames import Translate
 from twinstep.core.rows import Key
 from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Allowance, Applied, Outcome, Refused, TableStep
@@ -17,13 +19,22 @@ MAX_BOX_PRIZES = 500
 
 def slot(tier: Tier, prize: Prize) -> str:
     """Names a prize by what it is, so that reordering a live box's prizes changes nothing."""
-    return f"{tier.name}/{prize.item}/{prize.count}"
+    return f"{tier.first_id}/{prize.item}/{prize.count}"
 
 
 class BoxContents(BuiltInState):
     kind = "box"
+    named_after = "lotteries"
     drawn: dict[str, int] = {}
     resets: int = 0
+
+    def translate_ids(self, translate: Translate) -> Self:
+        drawn: dict[str, int] = {}
+        for name, times in self.drawn.items():
+            tier, item, count = name.rsplit("/", 2)
+            translated = f"{tier}/{translate('items', item)}/{count}"
+            drawn[translated] = drawn.get(translated, 0) + times
+        return self.model_copy(update={"drawn": drawn})
 
     def left(self, tier: Tier, prize: Prize) -> int:
         return max(0, prize.stock - self.drawn.get(slot(tier, prize), 0))

@@ -8,7 +8,15 @@ from datetime import datetime
 
 from twinstep.core.limits import MAX_DRAWS
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.fields import CERTAIN, Problem, percent, reference, unknown, within
+from twinstep.economy.fields import (
+    CERTAIN,
+    Problem,
+    formerly_problems,
+    percent,
+    reference,
+    unknown,
+    within,
+)
 from twinstep.economy.lottery.boxes import MAX_BOX_PRIZES, ResetBox, slot
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.long_run import calculable
@@ -37,10 +45,34 @@ def draw_problems(offer: Offer, catalog: Catalog, now: datetime | None) -> Itera
 def lottery_problems(catalog: Catalog, offers: Offers) -> Iterator[Problem]:
     for name, lottery in catalog.lotteries.items():
         yield from within(("lotteries", name), _problems(lottery, catalog))
+    yield from _group_problems(catalog)
+
+
+def _group_problems(catalog: Catalog) -> Iterator[Problem]:
+    """A rename must not split the counts that lotteries share, or join two groups."""
+    retired = {old for each in catalog.pity_groups.values() for old in each.formerly}
+    tiers: dict[tuple[str, str], tuple[str, Tier]] = {}
+    for name, lottery in catalog.lotteries.items():
+        group = lottery.pity_group or name
+        if lottery.remembers and group in retired - catalog.pity_groups.keys():
+            today = catalog.renames.today("pity_groups", group)
+            yield ("lotteries", name, "pity_group"), f"the group {group!r} is now {today!r}"
+        for index, tier in enumerate(lottery.tiers):
+            if tier.remembers:
+                shared_as = catalog.renames.first("pity_groups", group), tier.name
+                owner, first = tiers.setdefault(shared_as, (name, tier))
+                if first.first_id != tier.first_id:
+                    yield (
+                        ("lotteries", name, "tiers", index, "name"),
+                        f"{tier.name!r} shares its pity with {owner!r}, "
+                        "so both need the same `formerly`",
+                    )
 
 
 def _problems(lottery: Lottery, catalog: Catalog) -> Iterator[Problem]:
     names = [tier.name for tier in lottery.tiers]
+    reused = formerly_problems({tier.name: tier for tier in lottery.tiers})
+    yield from ((("tiers", names.index(name), "formerly"), message) for name, message in reused)
     for index, tier in enumerate(lottery.tiers):
         if tier.name in names[:index]:
             yield ("tiers", index, "name"), f"duplicate tier {tier.name!r}"
@@ -124,7 +156,8 @@ def pity_warnings(catalog: Catalog) -> Iterator[Problem]:
     groups: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
     for name, lottery in catalog.lotteries.items():
         if lottery.remembers:
-            groups[lottery.pity_group or name][name] = _counted_tiers(lottery)
+            group = catalog.renames.first("pity_groups", lottery.pity_group or name)
+            groups[group][name] = _counted_tiers(lottery)
     for group, members in groups.items():
         spellings: dict[str, tuple[str, str]] = {}
         for position, (name, tiers) in enumerate(members.items()):
@@ -148,7 +181,7 @@ def pity_warnings(catalog: Catalog) -> Iterator[Problem]:
 
 
 def _counted_tiers(lottery: Lottery) -> dict[str, int]:
-    return {tier.name: index for index, tier in enumerate(lottery.tiers) if tier.remembers}
+    return {tier.first_id: index for index, tier in enumerate(lottery.tiers) if tier.remembers}
 
 
 def _folded(name: str) -> str:

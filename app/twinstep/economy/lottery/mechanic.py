@@ -5,10 +5,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from twinstep.core.errors import Rejected
+from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.audit import RULES
 from twinstep.economy.lottery.boxes import BoxContents, ResetBox
 from twinstep.economy.lottery.checks import draw_problems, lottery_problems, pity_warnings
+from twinstep.economy.lottery.differences import differences
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.model import Lottery, Tier
 from twinstep.economy.lottery.pulls import PityCounts
@@ -66,7 +68,7 @@ async def state_in(player: Player, lottery_id: str) -> PityCounts | BoxContents:
 
 
 def _pity_view(tier: Tier, counts: PityCounts) -> PityView:
-    since, misses = counts.since.get(tier.name, 0), counts.misses.get(tier.name, 0)
+    since, misses = counts.since.get(tier.first_id, 0), counts.misses.get(tier.first_id, 0)
     return PityView(
         tier=tier.name,
         pulls_since_hit=since if tier.pity else None,
@@ -94,6 +96,11 @@ def _box_view(lottery: Lottery, contents: BoxContents) -> BoxView:
     )
 
 
+def _draw_phrase(step: Draw) -> Phrase:
+    pulls = f"{step.repeat} × {step.count}" if step.repeat > 1 else step.count
+    return Phrase("gives", f"{pulls} pull{'s' * (step.pulls > 1)} of {step.lottery}")
+
+
 LOTTERY = Mechanic(
     steps=(Draw, ResetBox),
     problems=lottery_problems,
@@ -101,4 +108,10 @@ LOTTERY = Mechanic(
     offer_problems=draw_problems,
     views={"lotteries/{id}": get_standing},
     audit_rules=RULES,
+    sections=[
+        Section("lotteries", "lottery", told_apart=("tiers",)),
+        Section("pity_groups", "pity_group", optional=True),
+    ],
+    phrases={Draw: _draw_phrase},
+    differences=differences,
 )

@@ -5,10 +5,21 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from twinstep.core.limits import MAX_AMOUNT, MAX_DRAWS
-from twinstep.economy.fields import CERTAIN, Label, Name, Rate, Spec, Text, json_bytes
+from twinstep.economy.fields import (
+    CERTAIN,
+    MAX_EARLIER_IDS,
+    Label,
+    Name,
+    Rate,
+    Renamable,
+    Spec,
+    Text,
+    as_list,
+    json_bytes,
+)
 from twinstep.economy.rewards import Reward
 
 MAX_TIERS = 20
@@ -84,13 +95,24 @@ class Pool(NamedTuple):
     """The running total of their weights."""
 
 
-class Tier(Spec):
+class Tier(Renamable):
+    formerly: Annotated[
+        tuple[Label, ...],
+        Field(max_length=MAX_EARLIER_IDS),
+        BeforeValidator(as_list, json_schema_input_type=Label | list[Label]),
+    ] = ()
+    """Its earlier name, or all of them with the oldest first."""
     name: Label
     rate: Rate | None = None
     """The last tier may leave it out, and takes the rest."""
     prizes: Annotated[tuple[Prize, ...], Field(min_length=1)]
     pity: Pity | None = None
     featured: Featured | None = None
+
+    @cached_property
+    def first_id(self) -> str:
+        """What players' pity and boxes know it by."""
+        return self.formerly[0] if self.formerly else self.name
 
     @property
     def remembers(self) -> bool:
@@ -130,7 +152,12 @@ class Progress(NamedTuple):
     satisfied: bool = False
 
 
-class Lottery(Spec):
+def tiers_section(lottery_first_id: str) -> str:
+    """Where the catalogue's `renames` has one lottery's tiers."""
+    return f"tiers/{lottery_first_id}"
+
+
+class Lottery(Renamable):
     name: Text = ""
     tiers: Annotated[tuple[Tier, ...], Field(min_length=1, max_length=MAX_TIERS)]
     """From rarest to commonest."""

@@ -87,7 +87,7 @@ class OddsTable:
         for index, tier in enumerate(self._lottery.tiers):
             rates = {column: of_tiers[index] for column, of_tiers in columns.items()}
             featured = _featured_shares(
-                tier.featured, counts.misses.get(tier.name, 0) if counts else 0
+                tier.featured, counts.misses.get(tier.first_id, 0) if counts else 0
             )
             prizes = [
                 _prize_odds(prize, _with_expected_pulls(_share(rates, featured, tier, prize)))

@@ -12,16 +12,19 @@ from twinstep.economy.lottery.model import Lottery, Prize, Progress, Tier
 
 
 class PityCounts(BuiltInState):
-    """One player's counts in one pity group, by tier."""
+    """One player's counts in one pity group, by each tier's first id."""
 
     kind = "pity"
+    named_after = "pity_groups"
     since: dict[str, int] = {}
     """Pulls since the last hit."""
     misses: dict[str, int] = {}
     """Hits in a row that were not featured."""
 
     def progress(self, lottery: Lottery) -> Progress:
-        return Progress(tuple(self.since.get(t.name, 0) if t.pity else 0 for t in lottery.tiers))
+        return Progress(
+            tuple(self.since.get(t.first_id, 0) if t.pity else 0 for t in lottery.tiers)
+        )
 
 
 def pick(weights: Iterable[int], dice: Dice, label: Hashable) -> int:
@@ -39,15 +42,15 @@ def pull(
             progress = Progress(progress.since)
         index = _tier(lottery, lottery.rates(progress), dice, number)
         progress, tier = lottery.after(progress, index), lottery.tiers[index]
-        misses = counts.misses.get(tier.name, 0)
+        misses = counts.misses.get(tier.first_id, 0)
         prize = _prize(tier, dice, hits[index], misses)
         hits[index] += 1
         if tier.featured and tier.featured.guarantee_after:
-            counts.misses[tier.name] = 0 if prize.featured else misses + 1
+            counts.misses[tier.first_id] = 0 if prize.featured else misses + 1
         yield tier, prize
     for tier, since in zip(lottery.tiers, progress.since, strict=True):
         if tier.pity:
-            counts.since[tier.name] = since
+            counts.since[tier.first_id] = since
 
 
 def candidates(lottery: Lottery, dice: Dice, pulls: int) -> set[str]:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.payments import Money
+from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet.model import Lot
@@ -112,6 +113,14 @@ class Order(BuiltInState):
     @property
     def share(self) -> Fraction:
         return self.notice.share if self.notice else Fraction(0)
+
+    def translate_ids(self, translate: Translate) -> Self:
+        order = self.model_copy(deep=True)
+        if order.sale:
+            order.sale.pack = translate("packs", order.sale.pack)
+        for each in order.given:
+            each.goods = each.goods.translate_ids(translate)
+        return order
 
     def hear(self, notice: Notice | None) -> None:
         if notice and notice.supersedes(self.notice):

@@ -34,9 +34,10 @@ def _adds_its_stages(step: ChooseStage, evidence: Evidence[Catalog]) -> bool:
 
 
 def _advanced(step: AdvanceStage, evidence: Evidence[Catalog]) -> Iterator[Use]:
-    key = StepUpProgress.key(evidence.player, step.product)
+    product = evidence.catalog.renames.first("products", step.product)
+    key = StepUpProgress.key(evidence.player, product)
     for purchase in step.purchases:
-        what = f"purchase {purchase + 1} of {step.product}"
+        what = f"purchase {purchase + 1} of {product}"
         yield Use(what, counted=partial(_times_made, key, purchase))
 
 

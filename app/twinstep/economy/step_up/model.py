@@ -35,6 +35,7 @@ class StepUpProgress(BuiltInState):
     """Which purchases of one product a player has made, counted from 0."""
 
     kind = "step_up"
+    named_after = "products"
     reached: int = 0
     refunded: list[int] = []
     """Those refunded after a later one was made. They are on sale again first."""

@@ -15,6 +15,7 @@ class Debt(BuiltInState):
     """A row of its own, so that it has a ledger. It is read only if the wallet is `in_debt`."""
 
     kind = "wallet_debt"
+    named_after = "currencies"
     amount: int = 0
     paid_with: list[Lot | int] = []
     """The latest payments, as lots or free amounts, for a reversed refund to return."""

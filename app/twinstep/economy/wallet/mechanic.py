@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from twinstep.core.codec import JsonObject
 from twinstep.economy.catalog import Catalog, Product
+from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import Problem, within
 from twinstep.economy.limits.steps import CountLimit
 from twinstep.economy.mechanic import Mechanic, Player
@@ -74,6 +75,20 @@ def code_warnings(price: JsonObject) -> Iterator[Problem]:
         yield ("currency",), f"{code!r} is not a current ISO 4217 code{hint}"
 
 
+def _withdraw_phrase(step: Withdraw) -> Phrase:
+    return Phrase("price", f"{step.amount} {'paid ' * step.paid_only}{step.currency}")
+
+
+def _deposit_phrase(step: Deposit) -> Phrase:
+    paid = f" (paid, for {step.price.amount} {step.price.currency})" if step.price else ""
+    return Phrase("gives", f"{step.amount} {step.currency}{paid}")
+
+
 WALLET = Mechanic(
-    steps=(Withdraw, Deposit), warnings=_warnings, views={"wallet": get_wallet}, audit_rules=RULES
+    steps=(Withdraw, Deposit),
+    warnings=_warnings,
+    views={"wallet": get_wallet},
+    audit_rules=RULES,
+    sections=[Section("currencies", "currency", holds="their balances")],
+    phrases={Withdraw: _withdraw_phrase, Deposit: _deposit_phrase},
 )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Spec, Text
+from twinstep.economy.fields import Renamable, Text
 from twinstep.economy.rewards import Goods, Price
 
 MAX_CURRENCIES = 100
@@ -14,7 +14,7 @@ SANDBOX_MONEY = "XTS"
 """ISO 4217's code for tests. A sandbox order's lots are paid in it, and no report counts them."""
 
 
-class Currency(Spec):
+class Currency(Renamable):
     name: Text = ""
     spend: Literal["free_first", "paid_first"] = "free_first"
     """Paid lots always go oldest first."""
@@ -41,6 +41,8 @@ class Lot(NamedTuple):
 
 class Wallet(BuiltInState):
     kind = "wallet"
+    named_after = "currencies"
+    noted_ids = {"converted_from": "items"}
     free: int = 0
     lots: list[Lot] = []
     last_serial: int = 0

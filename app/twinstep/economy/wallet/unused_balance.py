@@ -8,6 +8,7 @@ from fractions import Fraction
 from twinstep.core.clock import to_us
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change
 from twinstep.core.ports import Store
+from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.wallet.model import SANDBOX_MONEY, Wallet, noted_lots
@@ -33,7 +34,9 @@ def end_of_day(day: date, catalog: Catalog) -> datetime:
     return catalog.instant(datetime.combine(day + timedelta(days=1), time()))
 
 
-async def unused_balances(store: Store, before: datetime) -> list[UnusedBalance]:
+async def unused_balances(
+    store: Store, before: datetime, renames: Renames = NO_RENAMES
+) -> list[UnusedBalance]:
     """It scans the whole table, and keeps one number for each distinct unit price."""
     units: Counter[tuple[str, str, str]] = Counter()
     after, before_us = None, to_us(before)
@@ -43,7 +46,7 @@ async def unused_balances(store: Store, before: datetime) -> list[UnusedBalance]
             entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
             if entry and entry.dated_us < before_us:
                 for change in entry.changes:
-                    _count(change, units)
+                    _count(change.under(renames), units)
         if (after := page.next) is None:
             return _totals(units)
 

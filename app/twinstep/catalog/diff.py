@@ -1,0 +1,112 @@
+"""Says what changes from one catalogue to another, and what players would lose by it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from twinstep.catalog.steps import arguments_of
+from twinstep.core.codec import JsonObject
+from twinstep.economy.catalog import Catalog, Product
+from twinstep.economy.changes import (
+    Comparison,
+    Difference,
+    Pair,
+    Phrase,
+    Section,
+    changed_values,
+    fields_in_words,
+    in_words,
+)
+from twinstep.economy.mechanics import MECHANICS
+
+_PRODUCTS = Section("products", "product", told_apart=("starts_at", "ends_at", "step_up"))
+_ACTIONS = Section("actions", "action")
+_SECTIONS = (*(each for mechanic in MECHANICS for each in mechanic.sections), _PRODUCTS, _ACTIONS)
+_PHRASES = {k.action: (k, say) for each in MECHANICS for k, say in each.phrases.items()}
+_LISTS_OF_STEPS = {"consume": "takes", "acquire": "gives", "first_time": "first time, gives"}
+
+
+def diff(old: Catalog, new: Catalog, *, rollback: bool = False) -> list[Difference]:
+    """Each subject's differences are together. A rollback may go back on a `formerly`."""
+    comparison = Comparison(old, new, _SECTIONS, rollback=rollback)
+    found = [*changed_values("catalogue", _settings(old), _settings(new))]
+    for section in _SECTIONS:
+        for pair in comparison.pairs(section.name):
+            found += _entry_differences(comparison, section, pair)
+    for mechanic in MECHANICS:
+        found += mechanic.differences(comparison)
+    by_subject = defaultdict(list)
+    for difference in dict.fromkeys(found):
+        by_subject[difference.subject].append(difference)
+    return [difference for group in by_subject.values() for difference in group]
+
+
+def _settings(catalog: Catalog) -> dict[str, str]:
+    return fields_in_words(catalog.model_dump(mode="json", exclude={s.name for s in _SECTIONS}))
+
+
+def _entry_differences(
+    comparison: Comparison, section: Section, pair: Pair[Any]
+) -> Iterator[Difference]:
+    subject = section.subject(pair.name)
+    if section.optional:
+        yield from comparison.renaming(subject, pair)
+        return
+    if pair.new is None:
+        lost = f"players lose {section.holds}. If it has a new id, give that `formerly: {pair.was}`"
+        what = f"removed: {lost}" if section.holds else "removed"
+        yield Difference(subject, what, loss=bool(section.holds))
+        return
+    before = {}
+    if pair.old is None:
+        yield Difference(subject, "added")
+    else:
+        yield from comparison.renaming(subject, pair)
+        written = comparison.with_new_ids(_written(pair.old))
+        before = _described(section, written) | _window(pair.old, comparison.old)
+    after = _described(section, _written(pair.new)) | _window(pair.new, comparison.new)
+    yield from changed_values(subject, before, after)
+
+
+def _written(entry: BaseModel) -> JsonObject:
+    return entry.model_dump(mode="json", exclude={"formerly"})
+
+
+def _described(section: Section, written: JsonObject) -> dict[str, str]:
+    apart = {*section.told_apart, *_LISTS_OF_STEPS}
+    described = fields_in_words({k: v for k, v in written.items() if k not in apart})
+    described |= _steps(written)
+    if step_up := written.get("step_up"):
+        described |= {"stages": str(len(step_up["stages"])), "after_last": step_up["after_last"]}
+        for number, stage in enumerate(step_up["stages"], 1):
+            described |= {f"stage {number} {what}": text for what, text in _steps(stage).items()}
+    return described
+
+
+def _window(entry: object, catalog: Catalog) -> dict[str, str]:
+    """With their offsets, since a change of time zone moves them too."""
+    if not isinstance(entry, Product):
+        return {}
+    ends = {"on sale from": entry.starts_at, "on sale until": entry.ends_at}
+    zoned = {k: v if v.tzinfo else v.replace(tzinfo=catalog.zone) for k, v in ends.items() if v}
+    return {what: moment.isoformat(" ") for what, moment in zoned.items()}
+
+
+def _steps(holder: JsonObject) -> dict[str, str]:
+    texts = defaultdict(list)
+    for part, usual in _LISTS_OF_STEPS.items():
+        for heading, text in _phrases(holder.get(part, ()), usual):
+            texts[usual if part == "first_time" else heading].append(text)
+    return {heading: " + ".join(each) for heading, each in texts.items()}
+
+
+def _phrases(steps: Sequence[JsonObject], heading: str) -> Iterable[Phrase]:
+    for step in steps:
+        action, arguments = step["action"], arguments_of(step)
+        if action in _PHRASES:
+            kind, say = _PHRASES[action]
+            yield say(kind.model_validate(arguments))
+        else:
+            yield Phrase(heading, f"{action} ({in_words(arguments)})" if arguments else action)
