@@ -106,11 +106,16 @@ class Backend:
         key: str,
         consume: Sequence[Mapping[str, Any]] = (),
         acquire: Sequence[Mapping[str, Any]] = (),
+        actor: str = "backend",
+        reason: str | None = None,
     ) -> Outcome:
-        """An admin's transaction: any steps, written as in the catalogue."""
+        """An admin's transaction: any steps, written as in the catalogue. The staff log has it."""
+        if not (isinstance(actor, str) and is_player_id(actor)):
+            detail = f"An actor is text of 1 to {MAX_PLAYER_LENGTH} characters."
+            raise Rejected("invalid_request", detail)
         runtime, fields = self._runtime, {"player": player, "consume": consume, "acquire": acquire}
-        body = _body(AdminTransaction, **fields)
-        run = run_as_admin(runtime, _key(key), body, _json(fields), runtime.options)
+        body = _body(AdminTransaction, **fields, reason=reason)
+        run = run_as_admin(runtime, _key(key), body, _json(fields), runtime.options, actor)
         return await _outcome(run, key)
 
     async def transaction(self, transaction_id: str, *, player: str | None = None) -> Outcome:

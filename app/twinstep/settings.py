@@ -7,7 +7,9 @@ from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from twinstep.core.errors import Misconfigured
+from twinstep.core.gift_cap import GiftCap
 from twinstep.core.names import Names
+from twinstep.core.roles import Role
 from twinstep.core.transaction import Mode
 
 _PREFIX = "TWINSTEP_"
@@ -31,8 +33,11 @@ class Settings(BaseSettings):
     jwks_url: HttpUrl | None = None
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
+    read_scope: str = "twinstep:read"
+    support_scope: str = "twinstep:support"
     admin_scope: str = "twinstep:admin"
     admin_subjects: Annotated[list[str] | None, NoDecode] = Field(None, min_length=1)
+    support_gift_cap: Annotated[GiftCap, NoDecode] = GiftCap(default=1000, named={})
     signing_secret: SecretStr | None = None
     websocket_api_url: HttpUrl | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
@@ -72,6 +77,11 @@ class Settings(BaseSettings):
             return [each.strip() for each in value.split(",") if each.strip()]
         return value
 
+    @field_validator("support_gift_cap", mode="before")
+    @classmethod
+    def _read_cap(cls, value: object) -> object:
+        return GiftCap.parse(value) if isinstance(value, str) else value
+
     @field_validator("jwt_secret")
     @classmethod
     def _not_a_key(cls, secret: SecretStr | None) -> SecretStr | None:
@@ -89,6 +99,11 @@ class Settings(BaseSettings):
     @property
     def names(self) -> Names:
         return Names(self.name)
+
+    @property
+    def scopes(self) -> dict[Role, str]:
+        """The scope that gives each role, from the highest down."""
+        return {"admin": self.admin_scope, "support": self.support_scope, "read": self.read_scope}
 
     def require_app(self) -> str:
         if not self.app:

@@ -31,6 +31,7 @@ from twinstep.engine.signals import Observer
 from twinstep.jobs.app import App, load_app
 from twinstep.jobs.runtime import JobRuntime
 from twinstep.logs import log_signal
+from twinstep.operations.staff_log import StaffLog
 from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
 from twinstep.settings import STORE_SECRETS, Settings, reveal
@@ -66,6 +67,7 @@ class Runtime:
     orders: Orders
     payments: Payments
     store_orders: StoreOrders
+    staff_log: StaffLog
     jobs: JobRuntime
     push: Push
     options: Options
@@ -193,6 +195,7 @@ async def assemble(
             orders=Orders(executor, catalogs, clock),
             payments=payments,
             store_orders=StoreOrders(storefronts, payments, jobs, admission(), clock),
+            staff_log=StaffLog(store, clock),
             jobs=jobs,
             push=push,
             options=Options(settings.mode, settings.fuse, settings.deadline_s),

@@ -4,10 +4,13 @@ import pytest
 
 from tests.support.rig import PLAYER, REMOTE, Rig, grant, hangs, withdraw
 from twinstep import Rejected
+from twinstep.core.acts import Act
 from twinstep.operations.dead_letters import DeadLetters
 from twinstep.operations.transactions import cancel, retry, stuck, timeline
 
 pytestmark = pytest.mark.virtual_time
+
+CANCEL = Act("cancel", "ann")
 
 
 async def stopped_after(rig, commits):
@@ -41,7 +44,7 @@ async def test_a_retry_finishes_a_transaction_whose_messages_are_gone():
         charged = await stopped_after(rig, 1)
         await rig.steps.delete(await rig.steps.receive(limit=10, wait_s=5, visibility_s=30))
 
-        await retry(rig.runtime.executor, charged.id)
+        await retry(rig.runtime.executor, charged.id, rig.runtime.staff_log, Act("retry", "ann"))
         await rig.settle()
 
         assert (rig.gems(), rig.items().total()) == (0, 10)
@@ -51,7 +54,7 @@ async def test_a_cancel_refunds_once_and_blocks_the_late_copies():
     async with Rig(fuse=False) as rig:
         charged = await stopped_after(rig, 1)
 
-        first, second = [await cancel(rig.runtime.executor, charged.id) for _ in range(2)]
+        first, second = [await cancel(rig.runtime.executor, charged.id, CANCEL) for _ in range(2)]
         await rig.settle()
 
         assert first == second == await rig.buy_with("k")
@@ -65,7 +68,7 @@ async def test_nothing_is_refunded_once_the_prizes_are_drawn(commits):
         rig.heal()
 
         with pytest.raises(Rejected) as caught:
-            await cancel(rig.runtime.executor, drawn.id)
+            await cancel(rig.runtime.executor, drawn.id, CANCEL)
         await rig.settle()
 
         assert (caught.value.code, rig.gems(), rig.items().total()) == ("not_cancellable", 0, 10)
@@ -78,7 +81,7 @@ async def test_nothing_is_refunded_while_a_remote_step_is_in_doubt():
         pending = await rig.run(PLAYER, consume=[withdraw(100)], acquire=[REMOTE])
 
         with pytest.raises(Rejected, match="may have applied"):
-            await cancel(rig.runtime.executor, pending.id)
+            await cancel(rig.runtime.executor, pending.id, CANCEL)
 
         assert rig.gems() == 0
 
@@ -93,7 +96,7 @@ async def test_a_cancel_that_loses_to_the_late_copy_refunds_nothing():
         worker.store.rows = rig.store.rows
         rig.spoil("commit", slow)
 
-        cancelling = asyncio.create_task(cancel(rig.runtime.executor, charged.id))
+        cancelling = asyncio.create_task(cancel(rig.runtime.executor, charged.id, CANCEL))
         await asyncio.sleep(1)
         await worker.runtime.executor.handle(rig.steps.bodies[0])
 

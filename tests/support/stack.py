@@ -22,8 +22,9 @@ SECRET = "a secret that is only for the tests, and long enough"
 TWINSTEP = [sys.executable, "-m", "twinstep"]
 
 
-def bearer(player, *, admin=False):
-    token = issue_token(Settings.model_validate({"jwt_secret": SECRET}), player, admin=admin)
+def bearer(player, *, admin=False, role=None):
+    settings = Settings.model_validate({"jwt_secret": SECRET})
+    token = issue_token(settings, player, admin=admin, role=role)
     return {"Authorization": f"Bearer {token}"}
 
 

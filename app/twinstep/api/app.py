@@ -8,12 +8,14 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from twinstep.api import (
     health,
+    history,
     holdings,
     jobs,
     lotteries,
     operations,
     packs,
     products,
+    staff,
     state,
     stores,
     transactions,
@@ -30,11 +32,13 @@ _ROUTERS = (
     packs.admin,
     stores.router,
     stores.notifications,
+    *history.routers,
     *holdings.routers,
     lotteries.router,
     *state.routers,  # After the other views, since a player's id may end in `/state`.
     jobs.admin,
     operations.router,
+    staff.admin,
     health.router,
 )
 

@@ -9,11 +9,13 @@ from fastapi import Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from twinstep.api.problems import problems
-from twinstep.api.routing import CurrentRuntime, admin_router, with_whole_floats
+from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, with_whole_floats
+from twinstep.api.staff import Reason
 from twinstep.api.transactions import CurrentOptions, IdempotencyKey
+from twinstep.core.acts import Act
 from twinstep.core.ports import Store
 from twinstep.core.rows import Key
-from twinstep.jobs.client import Enqueued
+from twinstep.jobs.client import Enqueued, job_message
 
 admin = admin_router()
 
@@ -23,6 +25,7 @@ class NewJob(BaseModel):
 
     payload: Any = Field({}, examples=[{"player": "p1", "subject": "Welcome"}])
     hedged: bool = Field(False, description="Also run it at once, in this server.")
+    reason: Reason = None
 
 
 @admin.post(
@@ -35,6 +38,7 @@ async def enqueue_job(
     name: Annotated[str, Path(max_length=100, examples=["mail.deliver"])],
     key: IdempotencyKey,
     body: NewJob,
+    caller: CurrentCaller,
     runtime: CurrentRuntime,
     options: CurrentOptions,
     request: Request,
@@ -44,6 +48,9 @@ async def enqueue_job(
     as_sent = with_whole_floats(await request.body())
     if as_sent and await _has_record(runtime.store, key, name, as_sent["payload"]):
         body = NewJob.model_validate(as_sent)
+    job = job_message(runtime.app.jobs, name, body.payload, key)
+    act = Act("job", caller.player, body.reason)
+    await runtime.staff_log.record(act, {"job": name, "id": job.id}, key=key)
     enqueued = await runtime.jobs.client.enqueue(
         name, body.payload, hedged=body.hedged, key=key, timeout_s=options.deadline_s
     )

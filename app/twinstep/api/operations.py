@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Depends, Path, Query
 from pydantic import BaseModel
 
 from twinstep.api.problems import problems
-from twinstep.api.routing import CurrentRuntime, admin_router
+from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, open_to
+from twinstep.api.staff import OptionalKey, Reason, Why
+from twinstep.core.acts import Act
 from twinstep.operations import transactions
 from twinstep.operations.dead_letters import DeadLetter, DeadLetters
 from twinstep.operations.transactions import STUCK_AFTER_S, Timeline, timeline
@@ -16,6 +18,13 @@ router = admin_router()
 TransactionId = Annotated[str, Path(alias="id")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 QueueName = Annotated[str | None, Query(description="One source queue. Default: all of them.")]
+
+
+async def _reason(why: Why | None = None) -> Reason:
+    return why.reason if why else None
+
+
+GivenReason = Annotated[Reason, Depends(_reason)]
 
 
 class StuckTransactions(BaseModel):
@@ -30,13 +39,13 @@ class Redriven(BaseModel):
     moved: int
 
 
-@router.get("/transactions/{id}", responses=problems(404))
+@router.get("/transactions/{id}", responses=problems(404), openapi_extra=open_to("read"))
 async def transaction_timeline(transaction_id: TransactionId, runtime: CurrentRuntime) -> Timeline:
     """Each step, with when it was done and by which copy."""
     return timeline(await transactions.look_up(runtime.executor, transaction_id))
 
 
-@router.get("/stuck-transactions")
+@router.get("/stuck-transactions", openapi_extra=open_to("read"))
 async def stuck_transactions(
     runtime: CurrentRuntime,
     after_s: Annotated[int, Query(ge=0, le=10**8)] = STUCK_AFTER_S,
@@ -47,19 +56,40 @@ async def stuck_transactions(
     return StuckTransactions(entries=[timeline(each) for each in found])
 
 
-@router.post("/transactions/{id}/retry", status_code=202, responses=problems(404))
-async def retry_transaction(transaction_id: TransactionId, runtime: CurrentRuntime) -> Timeline:
+@router.post(
+    "/transactions/{id}/retry",
+    status_code=202,
+    responses=problems(404, 413),
+    openapi_extra=open_to("support"),
+)
+async def retry_transaction(
+    transaction_id: TransactionId,
+    runtime: CurrentRuntime,
+    caller: CurrentCaller,
+    reason: GivenReason,
+    key: OptionalKey = None,
+) -> Timeline:
     """Queue it for a worker again. If it is final, only its events are repeated."""
-    return timeline(await transactions.retry(runtime.executor, transaction_id))
+    act = Act("retry", caller.player, reason)
+    found = await transactions.retry(runtime.executor, transaction_id, runtime.staff_log, act, key)
+    return timeline(found)
 
 
-@router.post("/transactions/{id}/cancel", responses=problems(404, 409))
-async def cancel_transaction(transaction_id: TransactionId, runtime: CurrentRuntime) -> Timeline:
+@router.post(
+    "/transactions/{id}/cancel", responses=problems(404, 409, 413), openapi_extra=open_to("support")
+)
+async def cancel_transaction(
+    transaction_id: TransactionId,
+    runtime: CurrentRuntime,
+    caller: CurrentCaller,
+    reason: GivenReason,
+) -> Timeline:
     """Refund it and block its late copies, unless anything was or may have been delivered."""
-    return timeline(await transactions.cancel(runtime.executor, transaction_id))
+    act = Act("cancel", caller.player, reason)
+    return timeline(await transactions.cancel(runtime.executor, transaction_id, act))
 
 
-@router.get("/dead-letters", responses=problems(404))
+@router.get("/dead-letters", responses=problems(404), openapi_extra=open_to("read"))
 async def list_dead_letters(
     runtime: CurrentRuntime, queue: QueueName = None, limit: Limit = 100
 ) -> DeadLetterList:
@@ -68,10 +98,17 @@ async def list_dead_letters(
     return DeadLetterList(entries=await letters.peek(limit))
 
 
-@router.post("/dead-letters/redrive", responses=problems(404))
+@router.post("/dead-letters/redrive", responses=problems(404, 413))
 async def redrive_dead_letters(
-    runtime: CurrentRuntime, queue: QueueName = None, limit: Limit = 100
+    runtime: CurrentRuntime,
+    caller: CurrentCaller,
+    reason: GivenReason,
+    queue: QueueName = None,
+    limit: Limit = 100,
+    key: OptionalKey = None,
 ) -> Redriven:
     """Move them back to the queues that they came from."""
     letters = DeadLetters(runtime.queues, runtime.handlers, queue)
+    act = Act("redrive", caller.player, reason)
+    await runtime.staff_log.record(act, {"queue": queue, "limit": limit}, key=key)
     return Redriven(moved=await letters.redrive(limit))

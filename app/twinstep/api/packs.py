@@ -1,6 +1,7 @@
 """Packs, and the admin's routes for orders. Each is safe to repeat with no Idempotency-Key."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 from typing import Annotated
@@ -15,10 +16,13 @@ from twinstep.api.routing import (
     CurrentRuntime,
     PlayerId,
     admin_router,
+    open_to,
     player_router,
 )
+from twinstep.api.staff import Reason as StaffReason
 from twinstep.api.transactions import CurrentOptions
 from twinstep.api.views import OUTCOMES, outcome_response
+from twinstep.core.acts import Act
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_AMOUNT, MAX_QUANTITY
 from twinstep.core.paging import Entries, cursor_at
@@ -64,6 +68,7 @@ class AdminOrder(_Body):
     quantity: int | None = Field(None, ge=1, le=MAX_QUANTITY, description="Default: 1.")
     price: PricePaid | None = Field(None, description="Of all of it. Default: the list price.")
     sandbox: bool = False
+    reason: StaffReason = None
 
 
 class AdminRefund(_Body):
@@ -116,9 +121,14 @@ async def get_packs(caller: CurrentCaller, runtime: CurrentRuntime, paging: Curr
 
 @admin.post("/orders", responses=OUTCOMES | problems(404))
 async def credit_order(
-    body: AdminOrder, runtime: CurrentRuntime, options: CurrentOptions, request: Request
+    body: AdminOrder,
+    caller: CurrentCaller,
+    runtime: CurrentRuntime,
+    options: CurrentOptions,
+    request: Request,
 ) -> Response:
     """Credit an order that you have verified, or finish one that is held."""
+    act = Act("order", caller.player, body.reason)
     outcome = await runtime.payments.credit_as_admin(
         body.player,
         body.store,
@@ -127,8 +137,11 @@ async def credit_order(
         body.quantity,
         Money(body.price.amount, body.price.currency) if body.price else None,
         sandbox=body.sandbox,
-        options=options,
+        options=replace(options, act=act),
     )
+    if isinstance(outcome, HeldOrder):  # No transaction began, so none has logged it.
+        held = body.model_dump(include={"store", "order", "pack"}) | {"held": outcome.reason}
+        await runtime.staff_log.record(act, held, player=body.player, key="")
     return credit_response(request, outcome)
 
 
@@ -137,17 +150,19 @@ async def refund_order(
     store: StoreName,
     order: OrderInPath,
     body: AdminRefund,
+    caller: CurrentCaller,
     runtime: CurrentRuntime,
     options: CurrentOptions,
     request: Request,
 ) -> Response:
     """Take back what an order gave. It moves no real money, and the order need not have come."""
     share = Fraction(str(round(body.percent, 9))) / 100
+    options = replace(options, act=Act("refund", caller.player, body.reason))
     done = await runtime.payments.refund_as_admin(store, order, share, body.reason, options=options)
     return outcome_response(request, done)
 
 
-@admin.get("/orders/{store}/{order:path}", responses=problems(404))
+@admin.get("/orders/{store}/{order:path}", responses=problems(404), openapi_extra=open_to("read"))
 async def get_order(
     store: StoreName, order: OrderInPath, runtime: CurrentRuntime
 ) -> AdminOrderView:
@@ -169,7 +184,7 @@ async def get_order(
     return shown
 
 
-@admin.get("/held-orders")
+@admin.get("/held-orders", openapi_extra=open_to("read"))
 async def get_held_orders(runtime: CurrentRuntime, paging: CurrentPaging) -> Entries[HeldOrderView]:
     """Orders that were paid and could not be credited. `POST /v1/admin/orders` finishes one."""
     page = await list_held(runtime.store, paging)

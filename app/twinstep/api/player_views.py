@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Request
 
-from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, player_router
+from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, open_to, player_router
 from twinstep.core.limits import MAX_PLAYER_LENGTH
 from twinstep.economy.mechanic import Player
 
@@ -44,13 +44,15 @@ def player_view(
 
     def register(view: View) -> View:
         router.add_api_route(f"/me/{path}", view, **options)
-        admin.add_api_route(
-            f"/players/{{player:path}}/{path}",
-            view,
-            name=f"{view.__name__}_of_player",
-            dependencies=[Depends(_name_player)],
-            **options,
-        )
-        return view
+        return staff_view(admin, path, name=f"{view.__name__}_of_player", **options)(view)
 
     return register
+
+
+def staff_view(admin: APIRouter, path: str, **options: Any) -> Callable[[View], View]:
+    return admin.get(
+        f"/players/{{player:path}}/{path}",
+        dependencies=[Depends(_name_player)],
+        openapi_extra=open_to("read"),
+        **options,
+    )

@@ -21,6 +21,7 @@ _STATUS_OF_CODE = {
     "idempotency_key_invalid": 400,
     "invalid_token": 401,
     "scope_missing": 403,
+    "over_gift_cap": 403,
     "not_cancellable": 409,
     "order_already_redeemed": 409,
     "order_of_another_player": 409,
@@ -31,7 +32,7 @@ _STATUS_OF_CODE = {
 _MEANING_OF_STATUS = {
     400: "The Idempotency-Key header is missing or malformed.",
     401: "The token is missing or not valid.",
-    403: "The token lacks the admin scope.",
+    403: "The token's role does not allow it.",
     404: "There is no such thing, or it is another player's.",
     409: "It cannot be done in the state that things are in.",
     413: "The body is too large.",

@@ -18,6 +18,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.limits import MAX_BODY_BYTES, MAX_NESTING, MAX_PLAYER_LENGTH
 from twinstep.core.paging import Paging
+from twinstep.core.roles import Role, covers
 from twinstep.wiring import Runtime
 
 PlayerId = Annotated[str, Field(min_length=1, max_length=MAX_PLAYER_LENGTH, examples=["p1"])]
@@ -52,12 +53,21 @@ CurrentRuntime = Annotated[Runtime, Depends(_runtime)]
 CurrentCaller = Annotated[Caller, Depends(_caller)]
 
 
-async def _admin(caller: CurrentCaller) -> None:
-    if not caller.admin:
+def open_to(role: Role) -> JsonObject:
+    """An admin route's `openapi_extra`. A route without it is for the `admin` role alone."""
+    return {"x-role": role}
+
+
+def require_role(caller: Caller, role: Role) -> None:
+    if not covers(caller.role, role):
         raise Rejected(
             "scope_missing",
-            "This route needs the admin scope, from an issuer and for a subject that may have it.",
+            f"This needs the {role} scope, from an issuer and for a subject that may have it.",
         )
+
+
+async def _staff(request: Request, caller: CurrentCaller) -> None:
+    require_role(caller, (request.scope["route"].openapi_extra or {}).get("x-role", "admin"))
 
 
 def player_router(tag: str) -> APIRouter:
@@ -72,7 +82,7 @@ def admin_router() -> APIRouter:
         prefix="/v1/admin",
         tags=["admin"],
         route_class=_Route,
-        dependencies=[Depends(_admin)],
+        dependencies=[Depends(_staff)],
         responses=problems(401, 403, 422, 503),
     )
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from twinstep.api.player_views import ViewedPlayer, player_routers, player_view
 from twinstep.api.problems import problems
 from twinstep.api.routing import CurrentPaging, CurrentRuntime
+from twinstep.core.acts import ACT_PREFIX
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
@@ -67,7 +68,8 @@ def _readable(kind: str) -> type[State] | None:
     # Shared state has a partition for each name, so it is in no player's list.
     listed = Key(player_partition("player"), f"{prefix}name")
     safe = all(is_visible(state) and state.key("player", "name") == listed for state in overlapping)
-    return overlapping[-1] if overlapping and safe and not _overlap(prefix, LEDGER_PREFIX) else None
+    reserved = _overlap(prefix, LEDGER_PREFIX) or _overlap(prefix, ACT_PREFIX)
+    return overlapping[-1] if overlapping and safe and not reserved else None
 
 
 def _overlap(prefix: str, other: str) -> bool:

@@ -11,6 +11,7 @@ import jwt
 from twinstep.api.providers import refuse_shared_keys
 from twinstep.core.errors import Misconfigured, Rejected
 from twinstep.core.limits import MAX_PLAYER_LENGTH
+from twinstep.core.roles import Role
 from twinstep.remote.jwks import KEY_ALGORITHMS, KeyCache
 from twinstep.settings import Settings, check_jwt_secret, reveal
 
@@ -28,8 +29,13 @@ warnings.filterwarnings("ignore", category=jwt.InsecureKeyLengthWarning)
 @dataclass(frozen=True, slots=True)
 class Caller:
     player: str
-    admin: bool
+    role: Role | None
+    """None for a mere player."""
     expires_at_s: int
+
+    @property
+    def admin(self) -> bool:
+        return self.role == "admin"
 
 
 class Verifier:
@@ -52,7 +58,7 @@ class Verifier:
         if self._keys and not self._pinned:
             _log.warning(
                 "set TWINSTEP_JWT_ISSUER or TWINSTEP_JWT_AUDIENCE: until then any token under "
-                "the keys of TWINSTEP_JWKS_URL is a player's, and none is an admin's"
+                "the keys of TWINSTEP_JWKS_URL is a player's, and none has a role"
             )
 
     async def verify(self, token: str) -> Caller:
@@ -91,7 +97,8 @@ class Verifier:
         if not is_player_id(claims["sub"]):
             raise _invalid(f"`sub` must be text of 1 to {MAX_PLAYER_LENGTH} characters")
         scopes = self._granted_scopes(claims, from_provider=from_provider)
-        return Caller(claims["sub"], self._settings.admin_scope in scopes, int(claims["exp"]))
+        role = next((role for role, its in self._settings.scopes.items() if its in scopes), None)
+        return Caller(claims["sub"], role, int(claims["exp"]))
 
     def _decode(self, token: str, key: str | jwt.PyJWK, algorithms: list[str]) -> dict[str, Any]:
         claims = jwt.decode(
@@ -119,7 +126,15 @@ class Verifier:
         return _words(claims.get("scope", claims.get("scp")))
 
 
-def issue_token(settings: Settings, player: str, *, admin: bool = False, ttl_s: int = 3600) -> str:
+def issue_token(
+    settings: Settings,
+    player: str,
+    *,
+    admin: bool = False,
+    role: Role | None = None,
+    ttl_s: int = 3600,
+) -> str:
+    role = "admin" if admin else role
     secret = reveal(settings.jwt_secret)
     if not secret:
         raise Misconfigured("set TWINSTEP_JWT_SECRET to sign tokens")
@@ -130,7 +145,7 @@ def issue_token(settings: Settings, player: str, *, admin: bool = False, ttl_s: 
         "exp": int(time.time()) + ttl_s,
         "iss": settings.jwt_issuer,
         "aud": settings.jwt_audience,
-        "scope": settings.admin_scope if admin else None,
+        "scope": role and settings.scopes[role],
     }
     return jwt.encode({k: v for k, v in claims.items() if v}, secret, _SECRET_ALGORITHM)
 

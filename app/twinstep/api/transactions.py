@@ -15,14 +15,20 @@ from twinstep.api.routing import (
     CurrentRuntime,
     PlayerId,
     admin_router,
+    open_to,
     player_router,
+    require_role,
     with_whole_floats,
 )
+from twinstep.api.staff import Reason
 from twinstep.api.views import OUTCOMES, TransactionView, outcome_response, view
+from twinstep.core.acts import Act
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
+from twinstep.core.gift_cap import GiftCap
 from twinstep.core.limits import MAX_KEY_LENGTH, MAX_QUANTITY, MAX_STEPS
 from twinstep.core.transaction import Transaction
+from twinstep.economy.inbox.mechanic import is_gift
 from twinstep.economy.offers import ExpectedPrice
 from twinstep.engine.accept import Options
 from twinstep.operations.transactions import look_up, not_found
@@ -60,6 +66,7 @@ class AdminTransaction(BaseModel):
         max_length=MAX_STEPS,
         examples=[[{"action": "wallet.deposit", "currency": "gem", "amount": 3000}]],
     )
+    reason: Reason = None
 
 
 async def _idempotency_key(
@@ -132,29 +139,41 @@ async def claim(
     return outcome_response(request, transaction)
 
 
-@admin.post("/transactions", responses=OUTCOMES)
+@admin.post("/transactions", responses=OUTCOMES, openapi_extra=open_to("support"))
 async def admin_transaction(
+    caller: CurrentCaller,
     key: IdempotencyKey,
     body: AdminTransaction,
     runtime: CurrentRuntime,
     options: CurrentOptions,
     request: Request,
 ) -> Response:
-    """Run any steps for any player."""
-    transaction = await run_as_admin(runtime, key, body, await request.body(), options)
+    """Run any steps for any player. The `support` role may only send gifts, within its cap."""
+    if not is_gift(body.consume, body.acquire):
+        require_role(caller, "admin")
+    cap = None if caller.admin else runtime.settings.support_gift_cap
+    raw_body = await request.body()
+    transaction = await run_as_admin(runtime, key, body, raw_body, options, caller.player, cap)
     return outcome_response(request, transaction)
 
 
 async def run_as_admin(
-    runtime: Runtime, key: str, body: AdminTransaction, raw_body: bytes, options: Options
+    runtime: Runtime,
+    key: str,
+    body: AdminTransaction,
+    raw_body: bytes,
+    options: Options,
+    actor: str,
+    gift_cap: GiftCap | None = None,
 ) -> Transaction:
+    act = Act("gift" if is_gift(body.consume, body.acquire) else "transaction", actor, body.reason)
     loop = asyncio.get_running_loop()
     deadline = loop.time() + options.deadline_s
 
     async def submit(asked: AdminTransaction) -> Transaction:
-        in_time = replace(options, deadline_s=deadline - loop.time())
+        in_time = replace(options, deadline_s=deadline - loop.time(), act=act)
         return await runtime.orders.admin(
-            asked.player, key, asked.consume, asked.acquire, options=in_time
+            asked.player, key, asked.consume, asked.acquire, options=in_time, gift_cap=gift_cap
         )
 
     try:
@@ -170,8 +189,8 @@ async def run_as_admin(
 async def get_transaction(
     caller: CurrentCaller, transaction_id: Annotated[str, Path(alias="id")], runtime: CurrentRuntime
 ) -> Response:
-    """A transaction of this player's, whatever its status. An admin may look up anyone's."""
+    """A transaction of this player's, whatever its status. Staff may look up anyone's."""
     transaction = await look_up(runtime.executor, transaction_id)
-    if transaction.player != caller.player and not caller.admin:
+    if transaction.player != caller.player and not caller.role:
         raise not_found()
     return Response(orjson.dumps(view(transaction)), media_type="application/json")

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from twinstep.cli import catalog, deployment, jobs, local, operations, publishing, report, stores
+from twinstep.cli import (
+    catalog,
+    deployment,
+    jobs,
+    local,
+    operations,
+    publishing,
+    report,
+    staff,
+    stores,
+)
 
 commands = typer.Typer(
     add_completion=False,
@@ -45,5 +55,6 @@ commands.add_typer(stores.stores, name="stores")
 commands.command()(jobs.jobs)
 commands.command()(jobs.pipe)
 commands.command()(operations.audit)
+commands.command()(staff.log)
 commands.add_typer(operations.transactions, name="transactions")
 commands.add_typer(operations.dead_letters, name="dead-letters")

@@ -9,6 +9,7 @@ import typer
 
 from twinstep.cli.options import AppFlag, CatalogFlag
 from twinstep.cli.running import run, run_until_signalled
+from twinstep.core.roles import Role
 
 _log = logging.getLogger(__name__)
 
@@ -65,11 +66,14 @@ def worker(
 
 def token(
     player: str,
-    admin: Annotated[bool, typer.Option("--admin", help="Add the admin scope.")] = False,
+    admin: Annotated[bool, typer.Option("--admin", help="The same as --role admin.")] = False,
+    role: Annotated[Role | None, typer.Option(help="Make it a token for staff.")] = None,
     hours: Annotated[int, typer.Option(min=1, max=24 * 366, help="How long it lasts.")] = 24,
 ) -> None:
-    """Print a JWT for a player, signed with TWINSTEP_JWT_SECRET."""
+    """Print a JWT for a player or one of the staff, signed with TWINSTEP_JWT_SECRET."""
     from twinstep.api.tokens import issue_token
     from twinstep.settings import Settings
 
-    print(issue_token(Settings.load(), player, admin=admin, ttl_s=hours * 3600))
+    if admin and role not in (None, "admin"):
+        raise typer.BadParameter(f"--admin contradicts --role {role}")
+    print(issue_token(Settings.load(), player, admin=admin, role=role, ttl_s=hours * 3600))

@@ -1,13 +1,14 @@
 """The commands for a bad night."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from twinstep.cli.options import JsonFlag
 from twinstep.cli.output import plain, print_json, print_table
-from twinstep.cli.running import run
+from twinstep.cli.running import operate
+from twinstep.cli.staff import ReasonFlag, own_act
 
 if TYPE_CHECKING:
     from twinstep.core.transaction import Transaction
@@ -17,28 +18,12 @@ if TYPE_CHECKING:
 transactions = typer.Typer(help="Show, retry and cancel transactions.", no_args_is_help=True)
 dead_letters = typer.Typer(help="List and redrive dead letters.", no_args_is_help=True)
 
-T = TypeVar("T")
 TransactionId = Annotated[str, typer.Argument(metavar="ID")]
 StuckAfter = Annotated[
     int, typer.Option("--stuck-after", min=0, max=10**8, help="Seconds pending that mean stuck.")
 ]
 Limit = Annotated[int, typer.Option(min=1)]
 QueueName = Annotated[str | None, typer.Option(help="One source queue. Default: all of them.")]
-
-
-def _operate(work: Callable[["Runtime"], Awaitable[T]], *, runs_steps: bool = False) -> T:
-    from twinstep.settings import Settings
-    from twinstep.wiring import open_runtime
-
-    settings = Settings.load()
-    if not runs_steps:  # Opening with a catalogue stores it, and looking should write nothing.
-        settings = settings.model_copy(update={"catalog": None})
-
-    async def main() -> T:
-        async with open_runtime(settings) as runtime:
-            return await work(runtime)
-
-    return run(main())
 
 
 def audit(as_json: JsonFlag = False, stuck_after: StuckAfter = 300) -> None:
@@ -57,7 +42,7 @@ def audit(as_json: JsonFlag = False, stuck_after: StuckAfter = 300) -> None:
             text = f"Auditing: {so_far.rows:,} rows, {so_far.violation_count:,} violations"
             status.update(text) if console.is_terminal else console.print(text)
 
-        report = _operate(
+        report = operate(
             lambda it: inspect(it.store, it.clock, stuck_after_s=stuck_after, progress=progress)
         )
     if as_json:
@@ -80,7 +65,7 @@ def show(transaction_id: TransactionId, as_json: JsonFlag = False) -> None:
     """Show each step, with when it was done and by which copy."""
     from twinstep.operations.transactions import look_up
 
-    _print_timeline(_operate(lambda it: look_up(it.executor, transaction_id)), as_json)
+    _print_timeline(operate(lambda it: look_up(it.executor, transaction_id)), as_json)
 
 
 @transactions.command()
@@ -88,7 +73,7 @@ def stuck(stuck_after: StuckAfter = 300, limit: Limit = 100, as_json: JsonFlag =
     """List the oldest transactions that are still pending."""
     from twinstep.operations import transactions as operations
 
-    found: Sequence[Transaction] = _operate(
+    found: Sequence[Transaction] = operate(
         lambda it: operations.stuck(it.store, it.clock, after_s=stuck_after, limit=limit)
     )
     timelines = [operations.timeline(each) for each in found]
@@ -103,20 +88,26 @@ def stuck(stuck_after: StuckAfter = 300, limit: Limit = 100, as_json: JsonFlag =
 
 
 @transactions.command()
-def retry(transaction_id: TransactionId) -> None:
+def retry(transaction_id: TransactionId, reason: ReasonFlag = None) -> None:
     """Queue a transaction for a worker again."""
     from twinstep.operations import transactions as operations
 
-    found = _operate(lambda it: operations.retry(it.executor, transaction_id))
+    act = own_act("retry", reason)
+    found = operate(lambda it: operations.retry(it.executor, transaction_id, it.staff_log, act))
     print(f"It is {found.status}, so only its events are repeated." if found.final else "Queued.")
 
 
 @transactions.command()
-def cancel(transaction_id: TransactionId, as_json: JsonFlag = False) -> None:
+def cancel(
+    transaction_id: TransactionId, as_json: JsonFlag = False, reason: ReasonFlag = None
+) -> None:
     """Refund a transaction, unless anything was or may have been delivered."""
     from twinstep.operations import transactions as operations
 
-    cancelled = _operate(lambda it: operations.cancel(it.executor, transaction_id), runs_steps=True)
+    act = own_act("cancel", reason)
+    cancelled = operate(
+        lambda it: operations.cancel(it.executor, transaction_id, act), runs_steps=True
+    )
     _print_timeline(cancelled, as_json)
 
 
@@ -127,7 +118,7 @@ def list_dead_letters(
     """List messages that failed too often or could not be read."""
     from twinstep.operations.dead_letters import DeadLetters
 
-    letters = _operate(lambda it: DeadLetters(it.queues, it.handlers, queue).peek(limit))
+    letters = operate(lambda it: DeadLetters(it.queues, it.handlers, queue).peek(limit))
     if as_json:
         print_json({"entries": letters})
         return
@@ -136,12 +127,18 @@ def list_dead_letters(
 
 
 @dead_letters.command()
-def redrive(queue: QueueName = None, limit: Limit = 100_000) -> None:
+def redrive(queue: QueueName = None, limit: Limit = 100_000, reason: ReasonFlag = None) -> None:
     """Move dead letters back to the queues that they came from."""
     from twinstep.operations.dead_letters import DeadLetters
 
-    moved = _operate(lambda it: DeadLetters(it.queues, it.handlers, queue).redrive(limit))
-    print(f"Moved {moved:,}.")
+    act = own_act("redrive", reason)
+
+    async def log_and_move(runtime: "Runtime") -> int:
+        letters = DeadLetters(runtime.queues, runtime.handlers, queue)
+        await runtime.staff_log.record(act, {"queue": queue, "limit": limit})
+        return await letters.redrive(limit)
+
+    print(f"Moved {operate(log_and_move):,}.")
 
 
 def _print_timeline(transaction: "Transaction", as_json: bool) -> None:
@@ -162,5 +159,8 @@ def _print_timeline(transaction: "Transaction", as_json: bool) -> None:
     )
     print(plain(f"{told.product or 'Steps'} for player {told.player}: {outcome}"))
     print(f"Accepted at {told.accepted_at:%F %T} UTC, under catalogue {told.catalog}")
+    if transaction.act:
+        why = f": {told.reason}" if told.reason else ""
+        print(plain(f"A {transaction.act.kind} by {told.actor}{why}"))
     rows = [(s.id, s.action, s.status, when(s.applied), when(s.undone)) for s in told.steps]
     print_table(("step", "action", "status", "applied", "undone"), rows, empty="It has no steps.")

@@ -2,16 +2,34 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import uvloop
+
+if TYPE_CHECKING:
+    from twinstep.wiring import Runtime
 
 T = TypeVar("T")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(work)
+
+
+def operate(work: Callable[["Runtime"], Awaitable[T]], *, runs_steps: bool = False) -> T:
+    from twinstep.settings import Settings
+    from twinstep.wiring import open_runtime
+
+    settings = Settings.load()
+    if not runs_steps:  # Opening with a catalogue stores it, and looking should write nothing.
+        settings = settings.model_copy(update={"catalog": None})
+
+    async def main() -> T:
+        async with open_runtime(settings) as runtime:
+            return await work(runtime)
+
+    return run(main())
 
 
 def run_until_signalled(work: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:

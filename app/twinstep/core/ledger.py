@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from twinstep.core.acts import Act
 from twinstep.core.codec import Codec, JsonObject
 from twinstep.core.renames import Renames
 from twinstep.core.rows import Key, player_partition
@@ -39,6 +40,7 @@ class LedgerEntry:
     changes: list[Change]
     clock_us: int | None = None
     """The committing process's own time, if an earlier commit had pushed `at_us` past it."""
+    act: Act | None = None
 
     @property
     def dated_us(self) -> int:

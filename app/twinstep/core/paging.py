@@ -1,9 +1,12 @@
 """Paged lists. A cursor holds only a place within one list, so it cannot lead out of it."""
 
+import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2s
+from operator import itemgetter
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, Field
@@ -54,6 +57,38 @@ class Paging:
         )
         rows = {row.key.name.removeprefix(prefix): row for row in page.rows}
         return rows, cursor_at(listing, page.next.name.removeprefix(prefix)) if page.next else None
+
+    async def merged(
+        self, store: Store, lists: Sequence[Key], *, start: str | None = None, stop: str = ""
+    ) -> tuple[list[Row], str | None]:
+        """One page of several lists as one, in descending order of what follows their prefixes.
+
+        Each list is a partition and a prefix. The rows come before `start`, and not before `stop`.
+        """
+        listing = f"{lists[0].name}{lists[0].partition}"
+        place = self.place(listing) or start
+        pages = await asyncio.gather(
+            *(
+                store.page(
+                    partition,
+                    prefix,
+                    limit=self.limit,
+                    after=Key(partition, prefix + place) if place else None,
+                    descending=True,
+                )
+                for partition, prefix in lists
+            )
+        )
+        found: list[tuple[str, Row]] = []
+        # Past the end of a page that has a next one, there may be rows that have not been read.
+        known_to = stop
+        for (_, prefix), page in zip(lists, pages, strict=True):
+            found += ((row.key.name.removeprefix(prefix), row) for row in page.rows)
+            known_to = max(known_to, page.next.name.removeprefix(prefix) if page.next else "")
+        sure = sorted((each for each in found if each[0] >= known_to), key=itemgetter(0))[::-1]
+        end = sure[self.limit - 1][0] if len(sure) > self.limit else known_to
+        rows = [row for _, row in sure[: self.limit]]
+        return rows, cursor_at(listing, end) if end > stop else None
 
 
 def cursor_at(listing: str, place: str) -> str:

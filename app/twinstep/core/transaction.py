@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from twinstep.core.acts import Act
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import Codec, JsonObject
 from twinstep.core.events import Event
@@ -76,6 +77,8 @@ class Transaction:
     """The version of the fence that it found under its key, and may write over."""
     stored_format: int = 1
     """Of its record and its messages. Raise it if an older release would run the plan wrongly."""
+    act: Act | None = None
+    """Which of the staff started it or, later, cancelled it. The log has it from that commit."""
 
     @property
     def is_fence(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from twinstep.core.acts import Act
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
 from twinstep.core.plan import Plan
@@ -42,6 +43,8 @@ class Options:
     respond_async: bool = False
     hedge_first: bool = False
     """Makes a purchase of one commit wait for its messages too, to show a rescue."""
+    act: Act | None = None
+    """Which of the staff asks, and why. A key is not bound to it."""
 
 
 def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Transaction:
@@ -52,7 +55,7 @@ def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Trans
     )
     if not steps and not plan.refusal:
         raise Rejected("invalid_request", "A transaction needs at least one step.")
-    if len(orjson.dumps(steps)) > _MAX_PLAN_BYTES:
+    if len(orjson.dumps([steps, options.act] if options.act else steps)) > _MAX_PLAN_BYTES:
         raise Rejected("invalid_request", f"The steps take more than {_MAX_PLAN_BYTES} bytes.")
     return Transaction(
         id=request.transaction_id,
@@ -66,6 +69,7 @@ def accept(request: Request, plan: Plan, options: Options, now_us: int) -> Trans
         mode=options.mode,
         fuse=options.fuse,
         refusal=plan.refusal,
+        act=options.act,
     )
 
 

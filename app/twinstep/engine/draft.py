@@ -5,12 +5,13 @@ from typing import Any
 
 import orjson
 
+from twinstep.core.acts import Act
 from twinstep.core.clock import to_datetime
 from twinstep.core.context import Context
 from twinstep.core.errors import Misconfigured, Rejected, TwinstepError
 from twinstep.core.limits import MAX_DRAWS, MAX_STEPS
 from twinstep.core.plan import Rules
-from twinstep.core.rows import MAX_ROW_BYTES, Key, Put, version_of
+from twinstep.core.rows import MAX_COMMIT_WRITES, MAX_ROW_BYTES, Key, Put, version_of
 from twinstep.core.steps import Applied, Phase, Refused, RemoteStep, Step, TableStep
 from twinstep.core.transaction import (
     Commit,
@@ -22,6 +23,7 @@ from twinstep.core.transaction import (
     is_delivering,
     transaction_key,
 )
+from twinstep.engine.attribution import history_handover, log_writes
 from twinstep.engine.moves import CallMove, CommitMove, Knowledge, Pause, ReadMove
 from twinstep.engine.overlay import NotRead, Overlay
 
@@ -64,6 +66,7 @@ class Draft:
         self._overlay = Overlay(known.rows)
         self._steps = list(transaction.steps)
         self._refusal = transaction.refusal
+        self._act_to_log = None if transaction.commits else transaction.act
         self._applied: list[str] = []
         self._undone: list[str] = []
         self._answered = 0
@@ -74,7 +77,7 @@ class Draft:
         """Turn back, for a reason that is no step's own."""
         self._refusal = refusal
 
-    def cancel(self, refusal: Refused) -> None:
+    def cancel(self, refusal: Refused, act: Act | None) -> None:
         """Turn back, unless the player has, or may have, been given something."""
         record = self._before.current
         assert record is not None
@@ -83,6 +86,7 @@ class Draft:
         # Any remote step from here to the next table step may have applied, with no commit yet.
         if self._before.started and isinstance(self._step(record), RemoteStep):
             raise Rejected("not_cancellable", f"{record.action} may have applied, so retry it.")
+        self._act_to_log = act
         self.refuse(refusal)
 
     def store(self) -> ReadMove | CommitMove:
@@ -157,9 +161,14 @@ class Draft:
             started=starts or self._before.started or bool(self._applied),
             refusal=self._refusal,
             commits=(*self._before.commits, commit),
+            act=self._act_to_log or self._before.act,
         )
         progress = Put(after.to_row(version), version_of(stored))
         writes = [progress, *self._overlay.writes(after, version, self._now_us)]
+        if self._act_to_log:
+            writes += log_writes(after)
+        elif len(writes) < MAX_COMMIT_WRITES:
+            writes += history_handover(after)
         return CommitMove(after, writes, self._pauses)
 
     def _take_answers(self) -> None:
@@ -276,9 +285,9 @@ class Draft:
         """Add a step's reads and changes to the commit, or say that they must wait for the next."""
         if context:
             trial.take(record, context)
-        if self._overlay.merge(trial):
+        if self._overlay.merge(trial, spare_rows=bool(self._act_to_log)):
             return True
-        if not self._moved:
+        if not self._moved and not self._act_to_log:
             raise Misconfigured(f"{record.action} alone is more than one commit can hold")
         return False
 

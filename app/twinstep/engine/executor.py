@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from twinstep.core.acts import Act
 from twinstep.core.backoff import Backoff
 from twinstep.core.clock import US_PER_S, timed
 from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable, Unreadable
@@ -181,7 +182,7 @@ class Executor:
         """Queue a stored transaction again. If it is final, only its events are repeated."""
         await self._environment.queue.send([successor_message(transaction)])
 
-    async def cancel(self, transaction: Transaction) -> Transaction:
+    async def cancel(self, transaction: Transaction, act: Act | None = None) -> Transaction:
         """Refund a stored transaction and block its late copies, unless it has become final.
 
         Raises Rejected("not_cancellable") if anything was, or may have been, given for the charge.
@@ -192,6 +193,7 @@ class Executor:
             "operator",
             "cancel",
             hedge=lambda stored: [successor_message(stored)],
+            cancelled_by=act,
         )
         await run.drive()
         return run.transaction
@@ -210,6 +212,7 @@ class Run:
         hedge: Callable[[Transaction], list[str]] = lambda _: [],
         hedge_first: bool = False,
         pause: Pause | None = None,
+        cancelled_by: Act | None = None,
     ) -> None:
         self.transaction = transaction
         """The latest that this copy knows. It has no commits until it is stored."""
@@ -224,6 +227,7 @@ class Run:
         self._hedge_first = hedge_first
         self._pause = pause
         self._paused = False
+        self._cancelled_by = cancelled_by
         self._fingerprint = transaction.fingerprint
         self._key = transaction_key(transaction.id)
         self._attempted: list[Transaction] = []
@@ -284,7 +288,7 @@ class Run:
             # Rule 9: an old message starts nothing.
             overdue = now_us - transaction.accepted_at_us > START_WITHIN_S * US_PER_S
             if self._goal == "cancel" and self._key in self.known.rows:
-                draft.cancel(_CANCELLED)
+                draft.cancel(_CANCELLED, self._cancelled_by)
             elif overdue and not transaction.started:
                 draft.refuse(_EXPIRED)
         return draft.store() if self._goal == "store" else draft.next_move()

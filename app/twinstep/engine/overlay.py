@@ -76,10 +76,10 @@ class Overlay:
         self._state_bytes = sum(len((edit.data or "").encode()) for edit in self._edits.values())
         self._ledger_bytes = len(orjson.dumps(self._changes))
 
-    def merge(self, trial: "Overlay") -> bool:
-        """Take in a trial, unless one commit could not hold both."""
+    def merge(self, trial: "Overlay", *, spare_rows: int = 0) -> bool:
+        """Take in a trial, unless one commit could not hold both and keep so much to spare."""
         if (
-            len(self._consulted.keys() | trial._consulted.keys()) > _MAX_ROWS
+            len(self._consulted.keys() | trial._consulted.keys()) > _MAX_ROWS - spare_rows
             or self._state_bytes + trial._state_bytes > _MAX_STATE_BYTES
             or self._ledger_bytes + trial._ledger_bytes > _MAX_LEDGER_BYTES
         ):
@@ -104,7 +104,12 @@ class Overlay:
         if self._changes:
             clock_us = now_us if now_us < version else None
             entry = LedgerEntry(
-                transaction.id, version, transaction.catalog, self._changes, clock_us
+                transaction.id,
+                version,
+                transaction.catalog,
+                self._changes,
+                clock_us,
+                transaction.act,
             )
             key = ledger_key(transaction.player, version, transaction.id)
             writes.append(Put(Row(key, version, LEDGER_ENTRIES.encode(entry)), None))

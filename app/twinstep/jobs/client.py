@@ -55,7 +55,9 @@ class JobClient:
         Calls with the same job, payload and `key` are one job. A try that is still running after
         `timeout_s` is cancelled, and left to a worker.
         """
-        message = replace(self._message(job, payload, key), has_copies=hedged or key is not None)
+        message = replace(
+            job_message(self._jobs, job, payload, key), has_copies=hedged or key is not None
+        )
         deadline = asyncio.get_running_loop().time() + timeout_s
         try:
             async with asyncio.timeout_at(deadline):
@@ -70,7 +72,7 @@ class JobClient:
 
         Raises Unavailable after `timeout_s`, when the job may yet run.
         """
-        message = self._message(job, payload, key=None)
+        message = job_message(self._jobs, job, payload, key=None)
         answers: asyncio.Queue[JsonObject] = asyncio.Queue()
         try:
             async with asyncio.timeout(timeout_s), self._replies.listening(answers.put) as reply_to:
@@ -99,13 +101,6 @@ class JobClient:
             await self._topic.publish([event])
         return event.id
 
-    def _message(self, job: str, payload: object, key: str | None) -> JobMessage:
-        if job not in self._jobs:
-            raise Rejected("job_not_found", f"there is no job named {job!r}")
-        data = to_sendable(payload, "the payload")
-        self._jobs[job].read(data)
-        return JobMessage(_identify(key, job, data), job, data)
-
     async def _run_inline(self, message: JobMessage, deadline: float) -> JobStatus:
         try:
             async with asyncio.timeout_at(deadline):
@@ -123,6 +118,15 @@ class JobContext:
     key: str
     """The id of the job or event: the same on every try, so it serves as an idempotency key."""
     client: JobClient
+
+
+def job_message(jobs: Mapping[str, Job], job: str, payload: object, key: str | None) -> JobMessage:
+    """Raises Rejected unless there is such a job, and it takes the payload."""
+    if job not in jobs:
+        raise Rejected("job_not_found", f"there is no job named {job!r}")
+    data = to_sendable(payload, "the payload")
+    jobs[job].read(data)
+    return JobMessage(_identify(key, job, data), job, data)
 
 
 def _identify(key: str | None, *contents: object) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from twinstep.core.acts import Act
 from twinstep.core.clock import US_PER_S, to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
@@ -12,6 +13,7 @@ from twinstep.core.ports import Clock, Store
 from twinstep.core.steps import Phase
 from twinstep.core.transaction import TRANSACTIONS, Copy, Mode, Status, StepStatus, Transaction
 from twinstep.engine.executor import Executor
+from twinstep.operations.staff_log import StaffLog
 
 STUCK_AFTER_S = 300
 _ID = re.compile(r"[0-9a-f]{32}")
@@ -45,6 +47,8 @@ class Timeline(BaseModel):
     accepted_at: datetime
     ended: Moment | None
     steps: list[TimelineStep]
+    actor: str | None = Field(description="Which of the staff started it, or cancelled it.")
+    reason: str | None
 
 
 def timeline(transaction: Transaction) -> Timeline:
@@ -62,6 +66,8 @@ def timeline(transaction: Transaction) -> Timeline:
         fuse=transaction.fuse,
         accepted_at=to_datetime(transaction.accepted_at_us),
         ended=moments[-1][1] if transaction.final else None,
+        actor=transaction.act.actor if transaction.act else None,
+        reason=transaction.act.reason if transaction.act else None,
         steps=[
             TimelineStep(
                 id=step.id,
@@ -94,14 +100,17 @@ async def stuck(store: Store, clock: Clock, *, after_s: int, limit: int) -> list
     return [TRANSACTIONS.decode(row.data) for row in rows]
 
 
-async def retry(executor: Executor, transaction_id: str) -> Transaction:
+async def retry(
+    executor: Executor, transaction_id: str, log: StaffLog, act: Act, key: str | None = None
+) -> Transaction:
     transaction = await look_up(executor, transaction_id)
+    await log.record(act, player=transaction.player or None, transaction=transaction.id, key=key)
     await executor.retry(transaction)
     return transaction
 
 
-async def cancel(executor: Executor, transaction_id: str) -> Transaction:
-    transaction = await executor.cancel(await look_up(executor, transaction_id))
+async def cancel(executor: Executor, transaction_id: str, act: Act) -> Transaction:
+    transaction = await executor.cancel(await look_up(executor, transaction_id), act)
     if transaction.status == "completed":
         raise Rejected("not_cancellable", "It has completed, so there is nothing to refund.")
     return transaction

@@ -2,9 +2,11 @@
 
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
+from twinstep.core.gift_cap import GiftCap
 from twinstep.core.plan import Plan
 from twinstep.core.ports import Clock
 from twinstep.core.transaction import Transaction
+from twinstep.economy.inbox.mechanic import gift_totals
 from twinstep.economy.offers import ExpectedPrice
 from twinstep.engine.accept import Options, Request
 from twinstep.engine.executor import Executor
@@ -50,9 +52,14 @@ class Orders:
         acquire: list[JsonObject],
         *,
         options: Options,
+        gift_cap: GiftCap | None = None,
     ) -> Transaction:
+        def plan() -> Plan:
+            now = to_datetime(self._clock.now_us())
+            planned = self._versions.current.admin(consume, acquire, now)
+            if gift_cap:
+                gift_cap.check(gift_totals(planned.acquire))
+            return planned
+
         request = Request(player, key, {"consume": consume, "acquire": acquire}, admin=True)
-        now = to_datetime(self._clock.now_us())
-        return await self._executor.submit(
-            request, lambda: self._versions.current.admin(consume, acquire, now), options
-        )
+        return await self._executor.submit(request, plan, options)

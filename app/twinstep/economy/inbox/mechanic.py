@@ -1,12 +1,14 @@
 """The inbox: its steps, its check and what its player sees."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.paging import Entries, Paging
+from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.audit import RULES
 from twinstep.economy.inbox.model import InboxEntry
@@ -39,6 +41,19 @@ async def get_inbox(player: Player, paging: Paging) -> Entries[InboxEntryView]:
         if not entry.expired(player.now)
     ]
     return Entries(entries=entries, next=cursor)
+
+
+def is_gift(consume: Sequence[JsonObject], acquire: Sequence[JsonObject]) -> bool:
+    """Whether an admin's steps, as they were written, do nothing but send gifts."""
+    return not consume and all(step.get("action") == SendGift.action for step in acquire)
+
+
+def gift_totals(steps: Sequence[Step]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for step in steps:
+        for reward in step.rewards if isinstance(step, SendGift) else ():
+            totals[reward.item or reward.currency or ""] += reward.quantity
+    return totals
 
 
 def _expired_gifts(offer: Offer, catalog: Catalog, now: datetime | None) -> Iterator[str]:
