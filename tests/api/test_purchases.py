@@ -102,6 +102,21 @@ async def test_overload_is_429_with_retry_after(rig, http):
     assert (problem(answer), answer.headers["retry-after"]) == ((429, "overloaded"), "1")
 
 
+@pytest.mark.virtual_time
+async def test_behind_a_queue_that_stands_still_only_purchases_are_turned_away_at_once(rig, http):
+    rig.spoil("commit", *[hangs] * 40)
+    crowd = [asyncio.create_task(rig.buy(f"p{n}", "pull_1")) for n in range(40)]
+    await asyncio.sleep(1.5)
+
+    # With no token, it could get a 429 only before it was routed.
+    answer, wallet = await http.post("/v1/purchases", json={}), await http.get("/v1/me/wallet")
+
+    await cancel_all(crowd)
+    assert (problem(answer), answer.headers["retry-after"]) == ((429, "overloaded"), "1")
+    assert wallet.status_code != 429
+    assert (await http.post("/v1/purchases", json={})).status_code != 429
+
+
 INVALID = (422, "invalid_request")
 BAD_PURCHASES = {
     **{

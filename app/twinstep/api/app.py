@@ -21,6 +21,7 @@ from twinstep.api import (
     transactions,
 )
 from twinstep.api.problems import PROBLEM_TYPE, answer_errors_as_problems
+from twinstep.api.shedding import Shedding
 from twinstep.api.tokens import Verifier
 from twinstep.wiring import Runtime
 
@@ -75,6 +76,7 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
     answer_errors_as_problems(api)
     for router in _ROUTERS:
         api.include_router(router)
+    api.add_middleware(Shedding, room=runtime.executor.waiting_room)
     if runtime.settings.cors_origins:
         api.add_middleware(
             CORSMiddleware,

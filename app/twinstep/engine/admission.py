@@ -12,6 +12,7 @@ from twinstep.engine.bulkhead import Busy
 _MAX_PLAYERS_REMEMBERED = 50_000
 _BURST_S = 1
 _BRIEF_WAIT_S = 0.1
+TOO_MANY_WAITING = "Too many are waiting. Try again."
 
 
 class Overloaded(Rejected):
@@ -30,24 +31,37 @@ class WaitingRoom:
     def __init__(self, places: int) -> None:
         self._places = asyncio.Semaphore(places)
         self._was_free_at = self._shed_at = -math.inf
-        self._waiting = 0
+        self._waiting_since: list[float] = []
+
+    def turns_away(self) -> bool:
+        """Whether a newcomer would only wait to be shed. A yes counts as shedding one."""
+        now = _now()
+        waited_s = now - self._waiting_since[0] if self._waiting_since else 0
+        hopeless = waited_s > _BRIEF_WAIT_S / 2 and self._is_overloaded(now)
+        if hopeless:
+            self._shed_at = now
+        return hopeless
+
+    def _is_overloaded(self, now: float) -> bool:
+        return now - self._was_free_at > _BURST_S or now - self._shed_at < _BURST_S
 
     @asynccontextmanager
     async def place(self, *, shed: bool) -> AsyncIterator[None]:
         """With `shed`, it raises Busy in an overload unless a place soon comes."""
-        now = asyncio.get_running_loop().time
-        if not self._waiting:
-            self._was_free_at = now()
-        overloaded = now() - self._was_free_at > _BURST_S or now() - self._shed_at < _BURST_S
-        self._waiting += 1
+        now = _now()
+        if not self._waiting_since:
+            self._was_free_at = now
+        self._waiting_since.append(now)
         try:
-            async with asyncio.timeout(_BRIEF_WAIT_S if shed and overloaded else None):
+            async with asyncio.timeout(
+                _BRIEF_WAIT_S if shed and self._is_overloaded(now) else None
+            ):
                 await self._places.acquire()
         except TimeoutError:
-            self._shed_at = now()
+            self._shed_at = _now()
             raise Busy("every place in this process is taken") from None
         finally:
-            self._waiting -= 1
+            self._waiting_since.remove(now)
         try:
             yield
         finally:
@@ -86,7 +100,7 @@ class Admission:
                 del self._in_flight_for[player]
 
     def _take_token(self, player: str) -> None:
-        now = asyncio.get_running_loop().time()
+        now = _now()
         tokens, counted_at = self._buckets.get(player, (self._burst, now))
         tokens = min(self._burst, tokens + (now - counted_at) * self._rate_per_s)
         if tokens < 1:
@@ -96,3 +110,7 @@ class Admission:
         self._buckets.move_to_end(player)
         if len(self._buckets) > _MAX_PLAYERS_REMEMBERED:
             self._buckets.popitem(last=False)
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

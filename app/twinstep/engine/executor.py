@@ -28,7 +28,7 @@ from twinstep.core.transaction import (
     transaction_key,
 )
 from twinstep.engine.accept import Options, Request, accept, hedge_messages, successor_message
-from twinstep.engine.admission import Admission, Overloaded
+from twinstep.engine.admission import TOO_MANY_WAITING, Admission, Overloaded
 from twinstep.engine.announcements import Announcements
 from twinstep.engine.bulkhead import Busy
 from twinstep.engine.calls import ask, beside
@@ -57,6 +57,7 @@ class Executor:
     def __init__(self, environment: Environment, admission: Admission | None = None) -> None:
         self._environment = environment
         self._admission = admission or Admission()
+        self.waiting_room = environment.inline_places
         self._look_ups = SingleFlight[Transaction | None]()
         # Not an unfinished run: the next copy may be the very successor that it sent.
         self._late_runs = SingleFlight[Transaction](lambda ran: ran.final and not ran.is_fence)
@@ -123,7 +124,7 @@ class Executor:
                 await run.drive()
         except Exception as error:
             if isinstance(error, Busy) and not run.reached_out:
-                raise Overloaded("overloaded", "Too many are waiting. Try again.") from error
+                raise Overloaded("overloaded", TOO_MANY_WAITING) from error
             _log.warning(
                 "inline copy stopped: %r",
                 error,
