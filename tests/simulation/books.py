@@ -12,6 +12,7 @@ from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.limits.model import Tally
 from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.wallet.debt import Debt
 from twinstep.economy.wallet.model import Wallet
 
 
@@ -24,17 +25,19 @@ def holdings(rows):
             wallet = Wallet.of(row)
             held[player, name] += wallet.balance
             _add_lots(held, player, [lot._asdict() for lot in wallet.lots], 1)
+        elif kind == "wallet_debt":
+            held[player, name] -= Debt.of(row).amount
         elif kind == "item":
             _add(held, player, name, Stack.of(row).count)
         elif kind == "inbox":
             for goods in InboxEntry.of(row).goods:
                 _add(held, player, goods.item or goods.currency, goods.quantity)
-        elif kind == "limit":
+        elif kind == "limit" and not name.startswith("pack/"):
             held[player, f"limit {name}"] += Tally.of(row).used
         elif kind == "box":
             box = BoxContents.of(row)
             held[player, "box"] += sum(box.drawn.values()) + box.resets * sum(BOX.values())
-        elif kind == "store_order":
+        elif kind == "store_order" and "#steam/" not in key.partition:
             held[None, key.partition.rpartition("/")[2]] += 1
     return held
 
@@ -56,6 +59,15 @@ class Books:
         self._expected = holdings(opening_rows)
         self._guild_calls = Counter()
         self._stages = defaultdict(list)
+        self._refunded = set()
+
+    def post_payments(self, records, kept, fewest_calls):
+        """Which lots a refund takes depends on its moment, so its player's are only totalled."""
+        self._expected.update(kept)
+        steps = [(r, step) for r in records for step in r.steps if step.status == "applied"]
+        self._guild_calls.update(r.id for r, step in steps if step.action == "guild.notify")
+        self._require(self._guild_calls.total() >= fewest_calls, "a pack's remote step is run")
+        self._refunded = {r.player for r, step in steps if step.action == "order.take_back"}
 
     def post(self, order, record, edition):
         """Account for one completed order, at the prices of the edition that took it."""
@@ -81,7 +93,15 @@ class Books:
 
     def close(self, table, guild):
         require = self._require
-        wrong = _differences(holdings(table.rows), self._expected)
+        held = holdings(table.rows)
+        for player, name in {*held, *self._expected}:
+            if player in self._refunded and name.startswith("gem at "):
+                del held[player, name], self._expected[player, name]
+        for player in self._refunded:
+            wallet = Wallet.of(table.rows.get(Wallet.key(player, "gem")))
+            debt = Debt.of(table.rows.get(Debt.key(player, "gem")))
+            require(not (wallet.balance and debt.amount), "debt is paid first", player)
+        wrong = _differences(held, self._expected)
         require(not wrong, "currency and items are conserved", *wrong)
         standing = Counter(key.split("-")[1] for key in guild.standing)
         wrong = _differences(standing, self._guild_calls)

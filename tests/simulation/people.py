@@ -90,7 +90,7 @@ class People:
             options = replace(options, respond_async=True)
         self._weather.note(server.name, "is asked", (order.id, order.request))
         try:
-            transaction = await _on(server, order.send(server.runtime.orders, options))
+            transaction = await on(server, order.send(server.runtime.orders, options))
         except Overloaded:
             self._weather.note(server.name, "answers overloaded", order.id)
             return False
@@ -115,7 +115,7 @@ class People:
         self._weather.note(server.name, f"is told to {action}", transaction_id)
         work = getattr(transactions, action)(server.runtime.executor, transaction_id)
         try:
-            result = await _on(server, work)
+            result = await on(server, work)
         except Rejected as rejection:
             self._weather.note(server.name, f"answers {rejection.code}", transaction_id)
         except (Unavailable, Conflict, TimeoutError):
@@ -129,7 +129,7 @@ class People:
         auditor = await self._cluster.boot("auditor")
         work = audit(auditor.runtime.store, auditor.runtime.clock, stuck_after_s=10**6)
         with suppress(Unavailable):
-            found = (await _on(auditor, work)).violations
+            found = (await on(auditor, work)).violations
             self._weather.note(auditor.name, "finishes a live audit")
             self._weather.require(not found, "a live audit raises no false alarm", *found)
 
@@ -161,7 +161,7 @@ class People:
 _HUGE_PRICE = [*(limit(f"counter_{n}", 1) for n in range(98)), withdraw(300)]
 
 
-async def _on(process, work):
+async def on(process, work):
     """A caller cannot tell a crash or a cancellation from any other lost answer."""
     task = process.spawn(work)
     await asyncio.wait([task])

@@ -5,6 +5,9 @@ from unittest.mock import ANY, patch
 
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
+from twinstep.economy import delivery
+from twinstep.economy.packs.orders import Given, StoreOrder
+from twinstep.economy.packs.steps import Credit
 from twinstep.engine import calls, executor
 from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
@@ -130,6 +133,31 @@ def refund_after_uncommitted_acquire():
     return patch.object(Draft, "_refundable", committed_only)
 
 
+def double_credit():
+    apply = Credit.apply
+
+    def trust_the_look_up(self, context):
+        """The service has looked, so the step sees no earlier credit."""
+        find = context.find
+        context.find = lambda kind, name="": None if kind is StoreOrder else find(kind, name)
+        for name in self.guards:
+            find(StoreOrder, name)
+        return apply(self, context)
+
+    return patch.object(Credit, "apply", trust_the_look_up)
+
+
+def double_refund():
+    def forget_what_was_taken(self, share):
+        return int(self.goods.quantity * share) or -self.refunded
+
+    return patch.object(Given, "due", forget_what_was_taken)
+
+
+def debt_not_collected():
+    return patch.object(delivery, "pay_debt", lambda context, currency: None)
+
+
 PLANTED = {
     plant.__name__: plant
     for plant in (
@@ -145,5 +173,8 @@ PLANTED = {
         call_before_its_commit,
         refund_skips_uncommitted_consume,
         refund_after_uncommitted_acquire,
+        double_credit,
+        double_refund,
+        debt_not_collected,
     )
 }

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from tests.simulation.cluster import STEPS, Cluster
 from tests.simulation.guild import APP, serve
+from tests.simulation.payers import Payers
 from tests.simulation.people import WISHES, People, purchase
 from tests.simulation.shop import CATALOGS, opening_rows
 from tests.simulation.table import WatchedTable
@@ -67,16 +68,19 @@ async def _run(random, archived):
 
     cluster = Cluster(weather, WatchedTable(weather, rows), workers_from_s)
     people = People(cluster)
+    payers = Payers(cluster, people, players)
     with _surprises_are_violations(weather):
         try:
             _start_the_rush(cluster, people, players, orders, rush_s)
+            if weather.chance(0.15):
+                payers.start(rush_s)
             await asyncio.sleep(weather.storm_s)
             await _calm(cluster, people)
         except Exception as error:
             weather.require(False, "nothing unexpected is raised", repr(error))
         finally:
             await cluster.close()
-    judge(cluster, people, rows, _EDITION_OF)
+    judge(cluster, people, payers, rows, _EDITION_OF)
     found = (await audit(cluster.table, cluster.clock, stuck_after_s=10**6)).violations
     weather.require(not found, "the audit is clean", *found)
     return weather

@@ -57,7 +57,19 @@ def _tier(name, *items, **more):
     return {"name": name, "prizes": [{"item": item} for item in items], **more}
 
 
-def _edition(price, seasonal, actions, products):
+def _pack(price, gems, *acquire, **more):
+    paid = {"currency": "gem", "amount": gems}
+    return {"price": {"amount": price, "currency": "JPY"}, "paid": paid, "acquire": acquire, **more}
+
+
+# Nothing else gives or takes a badge, so a refund always finds it.
+PACKS = {
+    "chest": _pack(300, 900, grant("badge", 3), first_time=[grant("medal")]),
+    "retired": _pack(400, 600, NOTIFY),
+}
+
+
+def _edition(price, seasonal, actions, products, packs):
     stages = [_offer([withdraw(price * n)], [grant("sword", n)]) for n in (1, 2, 3)]
     boxed = [{"item": item, "stock": stock} for item, stock in BOX.items()]
     return {
@@ -65,6 +77,7 @@ def _edition(price, seasonal, actions, products):
         "currencies": {"gem": {}},
         "items": {
             **{name: {} for name in ("sword", "shard", "ticket", "spring", "autumn")},
+            **{name: {} for name in ("badge", "medal")},
             "potion": {"max": 2},
             "relic": {"max": 1, "converts_to": {"item": "shard", "count": SHARDS_PER_RELIC}},
         },
@@ -80,6 +93,8 @@ def _edition(price, seasonal, actions, products):
             "box": {"box": {"reset": "empty"}, "tiers": [{"name": "any", "prizes": boxed}]},
         },
         "actions": {**actions, "guild.raffle": {"url": "http://old/", "results": True}},
+        "stores": {"steam": {}},
+        "packs": packs,
         "products": {
             "free_pull": _offer([], [draw("plain")]),
             "pull": _offer([withdraw(price)], [draw("plain", 2)]),
@@ -110,8 +125,15 @@ EDITIONS = (
         "spring",
         {"going_live": _ECHO, "going_quiet": _OLD_URL, "moving": _OLD_URL, "dropped": _ECHO},
         {"retiring": _offer([withdraw(30)], [grant("sword")])},
+        PACKS,
     ),
-    _edition(130, "autumn", {"going_live": _NEW_URL, "going_quiet": _ECHO, "moving": _NEW_URL}, {}),
+    _edition(
+        130,
+        "autumn",
+        {"going_live": _NEW_URL, "going_quiet": _ECHO, "moving": _NEW_URL},
+        {},
+        {"chest": PACKS["chest"]},
+    ),
 )
 CATALOGS = tuple(map(Catalog.model_validate, EDITIONS))
 

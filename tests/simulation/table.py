@@ -40,6 +40,8 @@ class WatchedTable(MemoryStore):
             wallet = Wallet.of(row)
             amounts = [wallet.free, *(lot.units for lot in wallet.lots)]
             require(min(amounts) >= 0, "no balance is negative", row)
+            require(row.format == 1 + wallet.in_debt, "only debt needs format 2", row)
+            self._weather.seen["goes into debt"] += wallet.in_debt
         elif row.key.name.startswith("item#"):
             require(Stack.of(row).count >= 0, "no balance is negative", row)
 

@@ -24,6 +24,8 @@ MUST_HAPPEN = {
     *(f"takes a commit by {copy}" for copy in ("inline", "late", "queue", "operator")),
     *("answers idempotency_key_reused", "answers product_not_found", "answers overloaded"),
     *("refunded", "redrives", "SIGTERM", "logs Blocked", "finishes a live audit"),
+    *(f"credited an order, refunded {share}" for share in ("0", "1/3", "1")),
+    "goes into debt",
 }
 BROKEN_PROMISE = {
     "refusal_not_stored": "a final answer stands",
@@ -38,6 +40,9 @@ BROKEN_PROMISE = {
     "call_before_its_commit": "the remote service did what was paid for",
     "refund_skips_uncommitted_consume": "the remote service did what was paid for",
     "refund_after_uncommitted_acquire": "the remote service did what was paid for",
+    "double_credit": "an order is credited once",
+    "double_refund": "currency and items are conserved",
+    "debt_not_collected": "debt is paid first",
 }
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from tests.simulation.books import Books
+from tests.simulation.payers import is_payment
 from tests.simulation.shop import EDITIONS
 from twinstep.core.clock import US_PER_S
 from twinstep.core.transaction import START_WITHIN_S
@@ -14,7 +15,7 @@ REFUSALS = {
 }
 
 
-def judge(cluster, people, opening_rows, editions):
+def judge(cluster, people, payers, opening_rows, editions):
     """`editions` gives the number of each catalogue version."""
     weather, records = cluster.weather, cluster.table.records
     require, books = weather.require, Books(weather.require, opening_rows)
@@ -30,7 +31,16 @@ def judge(cluster, people, opening_rows, editions):
         events_of[event.transaction].append(event)
     require(events_of.keys() <= records.keys(), "events tell only of what is stored")
 
-    for record in records.values():
+    paying = [record for record in records.values() if is_payment(record)]
+    for record in paying:
+        promised = record.mode == "hedged" or record.started
+        require(record.final or not promised, "everything becomes final", record.id)
+        _check_events(
+            require, record, events_of[record.id], promised and cluster.subscription == "*"
+        )
+    books.post_payments(paying, *payers.close(paying))
+
+    for record in (each for each in records.values() if not is_payment(each)):
         orders = orders_of[record.id]
         told = any(order.told for order in orders)
         unsure = any(order.unsure and not order.void for order in orders)

@@ -10,6 +10,11 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
 
 
+def inert(text: str) -> str:
+    """Keeps a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.startswith(tuple("=+-@＝＋－＠")) else text
+
+
 def print_json(value: object) -> None:
     print(to_json(value, indent=2).decode())
 

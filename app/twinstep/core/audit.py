@@ -147,4 +147,12 @@ class OriginRule(Generic[StateT]):
     made_by: Callable[[str, StateT], Operation | None]
 
 
-Rule = StepRule[Any] | PartsRule[Any] | OriginRule[Any]
+@dataclass(frozen=True, slots=True)
+class RowRule(Generic[StateT]):
+    """Holds a row to others that must agree with it, given its player, its name and its state."""
+
+    state: type[StateT]
+    faults: Callable[[str, str, StateT, Table], Iterable[Fault]]
+
+
+Rule = StepRule[Any] | PartsRule[Any] | OriginRule[Any] | RowRule[Any]

@@ -10,7 +10,7 @@ from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.core.ports import Clock, Store
 from twinstep.core.renames import NO_RENAMES, Renames
-from twinstep.core.rows import Page, Row, kind_and_name, player_of
+from twinstep.core.rows import Key, Page, Row, kind_and_name, player_of
 from twinstep.core.transaction import TRANSACTION_PREFIX
 from twinstep.economy.catalog import Catalog
 from twinstep.operations.books import Books, kinds_with_balances, look_again
@@ -23,7 +23,7 @@ from twinstep.operations.repeats import (
     origin_faults,
     use_faults,
 )
-from twinstep.operations.rules import ORIGIN_RULES
+from twinstep.operations.rules import ORIGIN_RULES, ROW_RULES
 from twinstep.operations.snapshot import MALFORMED, Check, Snapshot, decode_transaction, reason
 from twinstep.operations.transactions import STUCK_AFTER_S
 
@@ -103,9 +103,11 @@ class _Inspection:
                 return self._meet_entry(player, row)
             self._players[player].books.add_state(row)
         kind, name = kind_and_name(row.key)
-        if kind in ORIGIN_RULES:
-            return [Check(player, None, partial(origin_faults, row.key, kind, name))]
-        return []
+        return [
+            Check(player, None, partial(faults, row.key, kind, name))
+            for rules, faults in ((ORIGIN_RULES, origin_faults), (ROW_RULES, _row_faults))
+            if kind in rules
+        ]
 
     def _meet_entry(self, player: str, row: Row) -> list[Check]:
         entry = LEDGER_ENTRIES.decode(row.data)
@@ -156,6 +158,11 @@ class _Inspection:
 
     def _tell(self, player: str | None, transaction: str | None, faults: Iterable[Fault]) -> None:
         self.report.add([Violation(code, player, detail, transaction) for code, detail in faults])
+
+
+def _row_faults(key: Key, kind: str, name: str, table: Snapshot) -> Iterable[Fault]:
+    rule, row = ROW_RULES[kind], table.row(key)
+    return rule.faults(player_of(key) or "", name, rule.state.of(row), table) if row else ()
 
 
 def _faults(findings: Iterable[Fault | Use]) -> list[Fault]:

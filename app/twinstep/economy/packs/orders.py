@@ -65,6 +65,8 @@ class Given(BaseModel):
     """Items, or free currency."""
     debt: int = 0
     missing: int = 0
+    moves: int = 0
+    """How many refunds and reversals have changed it."""
 
     @property
     def taken(self) -> int:
@@ -158,7 +160,8 @@ def link(context: Context[Any], order: Order, store: str, own: str, ids: Iterabl
     for name in (order_name(store, each) for each in ids if each != own):
         other = context.get(Order, name)
         if not (other.sale or other.same_as):
-            order.hear(other.notice)
+            taken_over = {"operation": context.operation}
+            order.hear(other.notice and other.notice.model_copy(update=taken_over))
             context.put(Order(same_as=own), name)
 
 

@@ -100,9 +100,10 @@ class TakeBack(OrderStep):
         if not due:
             return Applied()
         (take if due > 0 else give_back)(context, given, abs(due))
+        given.moves += 1
         context.put(order, self.name)
         named = given.goods.model_dump(include={"item", "currency"}, exclude_none=True)
-        return Applied(named | {"delta": before - given.taken - given.debt})
+        return Applied(named | {"delta": before - given.taken - given.debt, "move": given.moves})
 
 
 class Settle(OrderStep):
@@ -116,6 +117,8 @@ class Settle(OrderStep):
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         order = context.get(Order, self.name)
+        if order.sale and order.sale.player != context.player:
+            return Applied()  # The order has come since this early refund, and settles itself.
         before = order.refunds[-1] if order.refunds else None
         now = Refunded(
             # A late copy may settle after a later refund has, and the dates must not go back.

@@ -83,9 +83,9 @@ class DeliveringStep(OrderStep):
         always, once = type(self).pack_offers(order.sale.pack)
         steps = [*always.times(order.sale.quantity).acquire]
         steps += once.acquire if order.sale.first_time else []
-        others = [step for step in steps if not _goods_of(step)]
+        others = [step for step in steps if not goods_of(step)]
         paid = paid_goods(catalog, order.sale)
-        goods = [each for each in (paid, *map(_goods_of, steps)) if each]
+        goods = [each for each in (paid, *map(goods_of, steps)) if each]
         gives = [
             Give(store=self.store, order=self.order, goods=g, paid=g is paid, last=g is goods[-1])
             for g in goods
@@ -217,7 +217,7 @@ def paid_goods(catalog: Catalog, sale: Sale) -> Goods | None:
     return Goods(currency=paid.currency, amount=paid.amount * sale.quantity, price=price)
 
 
-def _goods_of(step: Step) -> Goods | None:
+def goods_of(step: Step) -> Goods | None:
     match step:
         case Grant():
             return Goods(item=step.item, count=step.count)

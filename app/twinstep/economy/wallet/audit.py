@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from twinstep.core.audit import Evidence, Fault, PartsRule, StepRule
+from twinstep.core.audit import Evidence, Fault, PartsRule, RowRule, StepRule, Table
 from twinstep.core.ledger import Change
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.reconcile import charge_faults, delivery_faults, lots_in
 from twinstep.economy.rewards import Goods
+from twinstep.economy.wallet.debt import Debt
 from twinstep.economy.wallet.model import Lot, Wallet
 from twinstep.economy.wallet.steps import Deposit, Withdraw
 
@@ -42,8 +43,18 @@ def _parts(total: int, lots: Iterable[Lot], sign: int) -> Counter[str]:
     return parts
 
 
+def _debt_faults(player: str, currency: str, debt: Debt, table: Table) -> Iterator[Fault]:
+    wallet = Wallet.of(table.row(Wallet.key(player, currency)))
+    if debt.amount and not wallet.in_debt:
+        yield Fault("guard_missing", f"{debt.amount} {currency} is owed, and will not be collected")
+    elif debt.amount and wallet.balance:
+        detail = f"wallet {currency} has {wallet.balance}, while {debt.amount} is owed"
+        yield Fault("balance_mismatch", detail)
+
+
 RULES = (
     StepRule(Withdraw, _withdrawn),
     StepRule(Deposit, _deposited),
     PartsRule(Wallet, _held, _moved),
+    RowRule(Debt, _debt_faults),
 )

@@ -1,6 +1,7 @@
 """The value of paid currency that players had not spent at some moment, from the ledger."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from fractions import Fraction
@@ -11,7 +12,7 @@ from twinstep.core.ports import Store
 from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
-from twinstep.economy.wallet.model import SANDBOX_MONEY, Wallet, noted_lots
+from twinstep.economy.wallet.model import SANDBOX_MONEY, Lot, Wallet, noted_lots
 
 _PAGE_ROWS = 1000
 
@@ -46,20 +47,19 @@ async def unused_balances(
             entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
             if entry and entry.dated_us < before_us:
                 for change in entry.changes:
-                    _count(change.under(renames), units)
+                    for currency, lot in lots_moved(change.under(renames)):
+                        units[currency, lot.paid_in, lot.unit_price] += lot.units
         if (after := page.next) is None:
             return _totals(units)
 
 
-def _count(change: Change, units: Counter[tuple[str, str, str]]) -> None:
+def lots_moved(change: Change) -> Iterator[tuple[str, Lot]]:
+    """Each currency and lot that real money paid for. Units that left are negative."""
     if change.kind in (Wallet.kind, InboxEntry.kind):
         currency = change.note.get("currency", change.name)
         for lot in noted_lots(change.note):
-            if lot.paid_in == SANDBOX_MONEY:
-                continue
-            units[currency, lot.paid_in, lot.unit_price] += (
-                lot.units if change.delta > 0 else -lot.units
-            )
+            if lot.paid_in != SANDBOX_MONEY:
+                yield currency, lot if change.delta > 0 else lot._replace(units=-lot.units)
 
 
 def _totals(units: Counter[tuple[str, str, str]]) -> list[UnusedBalance]:

@@ -1,0 +1,113 @@
+"""The audit finds what a fault in orders, refunds or debt would leave behind."""
+
+from dataclasses import replace
+from unittest.mock import patch
+
+import pytest
+
+from tests.economy.packs.till import CATALOG, Till, payment
+from tests.simulation.planted import debt_not_collected, double_refund
+from tests.support.rig import PLAYER, Rig, deposit, withdraw
+from twinstep.catalog.loading import CatalogError, load_catalog
+from twinstep.economy.packs import settling, steps
+from twinstep.economy.packs.orders import Order, StoreOrder
+from twinstep.economy.wallet.model import Wallet
+from twinstep.operations.audit import audit
+
+ORDER = Order.key("", "apple/o1")
+
+
+async def credit_twice(till):
+    rows = till.store.rows
+    for key in [ORDER, *(key for key in rows if key.name.startswith(StoreOrder.kind))]:
+        del rows[key]
+    await till.credit()
+    assert till.gems() == 2000
+
+
+async def refund_twice(till):
+    with double_refund():
+        await till.refund()
+        await till.refund(day=1)
+
+
+async def refund_twice_by_losing_the_first(till):
+    before = till.store.rows[ORDER]
+    await till.refund()
+    till.store.rows[ORDER] = before
+    await till.refund(day=1)
+
+
+async def take_nothing(till):
+    def only_say_so(context, given, units):
+        given.plain += units
+
+    with patch.object(settling, "take", only_say_so):
+        await till.refund()
+
+
+async def give_too_much(till):
+    real = steps.paid_goods
+    with patch.object(steps, "paid_goods", lambda *arguments: real(*arguments).of(1001)):
+        await till.credit(payment("o2"))
+
+
+async def forgive_a_debt(till):
+    await till.run(PLAYER, consume=[withdraw(1000)])
+    await till.refund()
+    key = Wallet.key(PLAYER, "gem")
+    till.store.rows[key] = replace(till.store.rows[key], data="{}")
+
+
+async def leave_a_debt_unpaid(till):
+    await till.run(PLAYER, consume=[withdraw(1000)])
+    await till.refund()
+    with debt_not_collected():
+        await till.run(PLAYER, acquire=[deposit(5)])
+
+
+@pytest.mark.virtual_time
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        (credit_twice, "repeated"),
+        (refund_twice, "repeated"),
+        (refund_twice_by_losing_the_first, "repeated"),
+        (take_nothing, "inexact_refund"),
+        (give_too_much, "wrong_price"),
+        (forgive_a_debt, "guard_missing"),
+        (leave_a_debt_unpaid, "balance_mismatch"),
+    ],
+)
+async def test_the_audit_catches(fault, code):
+    till = await Till().__aenter__()
+    await till.credit()
+    await fault(till)
+    found = (await audit(till.store, till.clock)).violations
+    await Rig.__aexit__(till, None, None, None)
+    assert {violation.code for violation in found} == {code}
+
+
+@pytest.mark.parametrize(
+    ("written", "typed", "message"),
+    [
+        ("bundle_id: com.example.game, ", "", "stores.apple: the key 'bundle_id' is missing"),
+        ("steam: {}", "steam: {package: a}", "only the store named 'google' has this key"),
+        ("ids: {apple:", "ids: {aple:", "unknown store 'aple'; did you mean 'apple'?"),
+        ("  starter:", "  com.example.gems1000:", "is already the id of 'gems_1000' in apple"),
+        ("gem, amount: 1000", "gme, amount: 1000", "unknown currency 'gme'"),
+        ("amount: 1200,", "amount: 9.99,", "expected a whole number"),
+        ("item: ticket, count", "item: tikcet, count", "unknown item 'tikcet'"),
+        ("[{action: wallet.deposit", "[{action: wallet.withdraw", "belongs under consume"),
+        ("100}]\n    limit", "100, price: {amount: 1, currency: JPY}}]\n    limit", "under `paid`"),
+    ],
+)
+def test_a_mistake_in_stores_or_packs_is_told_with_its_line(tmp_path, written, typed, message):
+    text = CATALOG.read_text().replace("{action: guild.join}, ", "")
+    (path := tmp_path / "shop.yaml").write_text(text.replace(written, typed))
+    with pytest.raises(CatalogError) as error:
+        load_catalog(path)
+    [told] = str(error.value).splitlines()
+    line = text[: text.index(written)].count("\n") + 1
+    assert told.startswith(f"{path}:{line}: ")
+    assert message in told
