@@ -10,6 +10,7 @@ import pytest
 
 from tests.economy.packs.till import CATALOG, Till, payment
 from tests.economy.shops import paid
+from tests.support.docs import blocks, run_console
 from tests.support.rig import PLAYER, withdraw
 from tests.support.stack import Stack, bearer
 from twinstep.cli.sales import sections
@@ -118,3 +119,11 @@ async def test_the_client_and_the_command_on_real_processes(emulator, tmp_path):
     assert json.loads(as_json.stdout)["sales"][0]["pack"] == "=starter"
     assert ("= Closing" in table.stdout, "has not ended" in table.stderr) == (True, True)
     assert (backwards.returncode, "after the last day" in backwards.stderr) == (2, True)
+
+
+def test_the_page_does_what_it_says(emulator, tmp_path):
+    (catalog := tmp_path / "shop.yaml").write_text(blocks("payments", "yaml")[0])
+    with Stack(emulator.url, catalog=catalog) as stack:
+        order = json.loads(blocks("payments", "json")[0])
+        assert stack.serve().post("admin", "/v1/admin/orders", order, admin=True).is_success
+        run_console(blocks("payments", "console")[0], stack.environment(), folder=tmp_path)

@@ -49,7 +49,7 @@ def _credited(step: Credit, evidence: Evidence[Catalog]) -> Iterator[Fault]:
         yield Fault("guard_missing", f"order {step.name} is not kept, so it cannot be refunded")
         return
     gives = [Give(**each.args).goods for each in evidence.added if each.action == Give.action]
-    if not gives and order.refunds:  # It was refunded before it came.
+    if not gives and order.notice:  # It was refunded before it came.
         return
     pack = evidence.catalog.packs[step.pack]
     written: list[dict[str, Any]] = [*pack.acquire * step.quantity]
