@@ -37,6 +37,11 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: ^(arn:.+)?$
+  Console:
+    Description: Whether to serve the staff console at /console.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
   CorsOrigins:
     Description: The origins whose pages may call the API, separated by commas.
     Type: CommaDelimitedList
@@ -140,6 +145,7 @@ Resources:
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
           TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
+          TWINSTEP_CONSOLE: !Ref Console
           TWINSTEP_APPLE_ROOTS: !Ref AppleRoots
           TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID: !Ref GoogleServiceAccountArn
           TWINSTEP_GOOGLE_PUSH_ACCOUNT: !Ref GooglePushAccount

@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     support_gift_cap: Annotated[GiftCap, NoDecode] = GiftCap(default=1000, named={})
     signing_secret: SecretStr | None = None
     websocket_api_url: HttpUrl | None = None
+    console: bool = False
     cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
 
     apple_roots: Annotated[list[Path], NoDecode] = Field(default_factory=list)

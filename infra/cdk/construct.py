@@ -58,6 +58,7 @@ class Twinstep(Construct):
         google_push_account: str = "",
         google_push_audience: str = "",
         stripe_webhook_secret: secrets.ISecret | None = None,
+        console: bool = False,
         cors_origins: Sequence[str] = (),
         requests_per_s: int = 500,
         burst_requests: int = 1000,
@@ -113,7 +114,9 @@ class Twinstep(Construct):
             "STRIPE_WEBHOOK_SECRET_ID": _arn_of(stripe_webhook_secret),
         }
         # Under the 30 s after which API Gateway gives an answer of its own.
-        self.api = self._function("api", 28, verifies | runs | sells)
+        self.api = self._function(
+            "api", 28, verifies | runs | sells | {"CONSOLE": str(console).lower()}
+        )
         # A Serial job waits by sending itself again, which Lambda would stop at the 16th time.
         self.consumer = self._function(
             "consumer", resources.VISIBILITY_S // 6, runs, lambda_.RecursiveLoop.ALLOW

@@ -140,3 +140,6 @@ async def test_pending_lists_the_oldest_unfinished_rows(store):
 
     assert [row.key for row in await store.pending(before_us=30, limit=5)] == keys[1:6]
     assert [row.key for row in await store.pending(before_us=30, limit=99)] == keys[1:30]
+    later = await store.pending(from_us=28, before_us=30, limit=99)
+    assert [row.key for row in later] == keys[28:30]
+    assert await store.pending(from_us=30, before_us=30, limit=99) == []

@@ -1,20 +1,18 @@
-"""The playground in headless Chromium. Set SCREENSHOTS to a folder to keep pictures of it."""
+"""The playground in headless Chromium."""
 
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browser.chromium import chromium, needs_chromium, photograph
 from tests.support.stack import dev_server
 from twinstep.catalog.loading import BUNDLED_CATALOG
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)><b>Gem</b>"
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
-expect.set_options(timeout=30_000)
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +26,7 @@ def dev(tmp_path_factory):
 
 @pytest.fixture
 def page(dev, request):
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 860})
         errors, requested = [], []
         page.on("pageerror", lambda error: errors.append(error))
@@ -39,14 +35,8 @@ def page(dev, request):
         page.goto(dev.url)
         expect(page.locator("#balance-gem")).to_be_visible()
         yield page
-        browser.close()
     assert errors == []
     assert all(url.startswith(dev.url) for url in requested)
-
-
-def photograph(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", full_page=True, animations="disabled")
 
 
 def pull(page, mode, *, abandon=False):
@@ -155,3 +145,11 @@ def test_a_pack_is_bought_from_the_pretend_store_and_refunded_into_debt(page):
     expect(page.locator("#packs")).to_contain_text("Owes 2,700 Gem")
     expect(page.locator("#balance-gem")).to_have_text("0")
     photograph(page, "packs")
+
+
+def test_the_console_takes_one_click(page):
+    page.get_by_role("link", name="Staff console").click()
+
+    page.get_by_role("button", name="As support").click()
+
+    expect(page.locator("#who")).to_have_text("developer support")

@@ -81,7 +81,18 @@ class Site:
     def sockets(self):
         return self.start("sockets")
 
-    def request(self, method, path, body=None, *, player="p1", key=None, left_ms=28_000, **headers):
+    def request(
+        self,
+        method,
+        path,
+        body=None,
+        *,
+        player="p1",
+        key=None,
+        left_ms=28_000,
+        stage=None,
+        **headers,
+    ):
         path, _, query = path.partition("?")
         headers = bearer(player, admin=path.startswith("/v1/admin")) | headers
         headers |= {"content-type": "application/json", "idempotency-key": key or fresh()}
@@ -92,6 +103,9 @@ class Site:
             "requestContext": {"http": {"method": method, "path": path, "sourceIp": "127.0.0.1"}},
             "body": body and json.dumps(body),
         }
+        if stage:
+            event["rawPath"] = event["requestContext"]["http"]["path"] = f"/{stage}{path}"
+            event["requestContext"]["stage"] = stage
         answer = self.api(event, Context(left_ms))
         assert not answer["isBase64Encoded"]
         return httpx.Response(answer["statusCode"], headers=answer["headers"], text=answer["body"])

@@ -129,3 +129,14 @@ def test_a_missing_or_binary_secret_stops_the_cold_start(site):
         site.start("api", jwt_secret_id="nowhere")
     with pytest.raises(Misconfigured, match="must hold text"):
         site.start("api", jwt_secret_id=f"{site.name}-binary")
+
+
+def test_the_console_is_served_if_asked_for_and_under_a_named_stage_too(site):
+    assert site.request("GET", "/console").status_code == 404
+    site.api = site.start("api", console="true")
+
+    for stage in (None, "prod"):
+        assert "console/main.js" in site.request("GET", "/console", stage=stage).text
+        script = site.request("GET", "/console/main.js", stage=stage)
+        assert script.headers["Content-Type"].startswith("text/javascript")
+        assert site.request("GET", "/v1/admin/catalog/names", stage=stage).status_code == 200

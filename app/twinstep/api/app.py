@@ -11,6 +11,7 @@ from twinstep.api import (
     history,
     holdings,
     jobs,
+    lookups,
     lotteries,
     operations,
     packs,
@@ -20,6 +21,7 @@ from twinstep.api import (
     stores,
     transactions,
 )
+from twinstep.api.console import routes as console
 from twinstep.api.problems import PROBLEM_TYPE, answer_errors_as_problems
 from twinstep.api.shedding import Shedding
 from twinstep.api.tokens import Verifier
@@ -40,6 +42,7 @@ _ROUTERS = (
     jobs.admin,
     operations.router,
     staff.admin,
+    lookups.admin,
     health.router,
 )
 
@@ -77,6 +80,8 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
     for router in _ROUTERS:
         api.include_router(router)
     api.add_middleware(Shedding, room=runtime.executor.waiting_room)
+    if runtime.settings.console:
+        api.include_router(console.router)
     if runtime.settings.cors_origins:
         api.add_middleware(
             CORSMiddleware,

@@ -5,7 +5,7 @@ from inspect import signature
 
 from pydantic import BaseModel
 
-from twinstep.api.player_views import CurrentPlayer, player_routers, player_view
+from twinstep.api.player_views import CurrentPlayer, player_routers, player_view, staff_view
 from twinstep.api.problems import problems
 from twinstep.api.routing import CurrentPaging
 from twinstep.core.paging import Paging
@@ -45,3 +45,5 @@ def _serve(path: str, view: View) -> None:
 for mechanic in MECHANICS:
     for path, view in mechanic.views.items():
         _serve(path, view)
+    for path, view in mechanic.staff_views.items():
+        staff_view(_holdings[1], path)(_with_dependencies(view))

@@ -9,9 +9,10 @@ from twinstep.api.problems import problems
 from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, open_to
 from twinstep.api.staff import OptionalKey, Reason, Why
 from twinstep.core.acts import Act
+from twinstep.core.paging import Entries, Paging
 from twinstep.operations import transactions
 from twinstep.operations.dead_letters import DeadLetter, DeadLetters
-from twinstep.operations.transactions import STUCK_AFTER_S, Timeline, timeline
+from twinstep.operations.transactions import STUCK_AFTER_S, Timeline, stuck_page, timeline
 
 router = admin_router()
 
@@ -27,8 +28,8 @@ async def _reason(why: Why | None = None) -> Reason:
 GivenReason = Annotated[Reason, Depends(_reason)]
 
 
-class StuckTransactions(BaseModel):
-    entries: list[Timeline]
+class StuckTransactions(Entries[Timeline]):
+    pass
 
 
 class DeadLetterList(BaseModel):
@@ -50,10 +51,12 @@ async def stuck_transactions(
     runtime: CurrentRuntime,
     after_s: Annotated[int, Query(ge=0, le=10**8)] = STUCK_AFTER_S,
     limit: Limit = 100,
+    cursor: Annotated[str, Query(max_length=200, description="The previous page's `next`.")] = "",
 ) -> StuckTransactions:
     """The oldest transactions that have been pending for longer than `after_s`."""
-    found = await transactions.stuck(runtime.store, runtime.clock, after_s=after_s, limit=limit)
-    return StuckTransactions(entries=[timeline(each) for each in found])
+    paging = Paging(cursor, limit)
+    page = await stuck_page(runtime.store, runtime.clock, after_s=after_s, paging=paging)
+    return StuckTransactions(entries=page.entries, next=page.next)
 
 
 @router.post(

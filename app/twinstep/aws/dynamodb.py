@@ -64,9 +64,14 @@ class DynamoStore:
     ) -> Page:
         return await self._page("scan", {}, limit, after, list_unreadable)
 
-    async def pending(self, *, before_us: int, limit: int) -> list[Row]:
+    async def pending(self, *, before_us: int, limit: int, from_us: int = 0) -> list[Row]:
+        if from_us >= before_us:  # DynamoDB refuses an empty range.
+            return []
         shards = await together(
-            [self._oldest(shard, before_us, limit) for shard in range(resources.PENDING_SHARDS)]
+            [
+                self._oldest(shard, from_us, before_us, limit)
+                for shard in range(resources.PENDING_SHARDS)
+            ]
         )
         keys = [key for _, key in sorted(entry for shard in shards for entry in shard)[:limit]]
         rows = await self.read(keys)
@@ -125,8 +130,12 @@ class DynamoStore:
                 unreadable.append((to_key(raw), str(error)))
         return Page(rows, to_key(last) if last else None, unreadable)
 
-    async def _oldest(self, shard: int, before_us: int, limit: int) -> list[tuple[int, Key]]:
-        condition = (Item.pending_shard == shard) & (Item.pending_since_us < before_us)
+    async def _oldest(
+        self, shard: int, from_us: int, before_us: int, limit: int
+    ) -> list[tuple[int, Key]]:
+        condition = (Item.pending_shard == shard) & Item.pending_since_us.between(
+            from_us, before_us - 1
+        )
         request = expression("KeyConditionExpression", condition)
         request |= {"TableName": self._table, "IndexName": resources.PENDING_INDEX}
         found: list[JsonObject] = []

@@ -49,8 +49,8 @@ class Store(Protocol):
         A row of an unknown format raises Unreadable, unless the caller asks to have it listed.
         """
 
-    async def pending(self, *, before_us: int, limit: int) -> list[Row]:
-        """The oldest rows pending since before a time. It may lag behind recent commits."""
+    async def pending(self, *, before_us: int, limit: int, from_us: int = 0) -> list[Row]:
+        """The oldest rows pending since a time in [from_us, before_us). It may lag."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,8 @@ class Mechanic:
     """Why steps that are valid alone cannot be one transaction. An admin's come with the time."""
     views: Mapping[str, View] = field(default_factory=dict)
     """By path, under both `/v1/me/` and `/v1/admin/players/{player}/`."""
+    staff_views: Mapping[str, View] = field(default_factory=dict)
+    """Likewise, but only under the second."""
     audit_rules: Sequence[Rule] = ()
     sections: Sequence[Section] = ()
     """Its sections of the catalogue, which `catalog diff` compares entry by entry."""

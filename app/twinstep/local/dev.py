@@ -48,6 +48,7 @@ class DevStack:
             runtime.store_orders.storefronts.add(PRETEND, PretendStore())
             api = create_server_api(runtime, Verifier(self.settings), metrics)
             api.include_router(playground(recorder, watcher))
+            api.state.gives_dev_tokens = True
             print(await self._greeting(runtime), flush=True)
             serving = serve_until(stop, api, self.listener, drain_s=self.settings.drain_s)
             await asyncio.gather(serving, runtime.work(stop), watcher.watch(runtime, stop))
@@ -56,6 +57,7 @@ class DevStack:
         url = f"http://{LOOPBACK}:{self.listener.getsockname()[1]}"
         return (
             f"\nThe playground is at {url}\n"
+            f"The staff console is at {url}/console\n"
             f"The catalogue, reloaded on save, is {self.settings.catalog}\n\n"
             f"Or try the API:\n\n{await self._curl_line(runtime, url)}\n\n"
             "To use other twinstep commands on this stack:\n\n"
@@ -85,7 +87,9 @@ def dev_stack(given: Settings, port: int, data_dir: Path) -> Iterator[DevStack]:
     configure_logs(given.log_level)
     with listen(LOOPBACK, port) as listener, Emulator(data_dir) as emulator:
         secret = given.jwt_secret or _kept_secret(data_dir / "jwt-secret")
-        settings = given.model_copy(update={"catalog": catalog, "jwt_secret": secret})
+        settings = given.model_copy(
+            update={"console": True, "catalog": catalog, "jwt_secret": secret}
+        )
         env_file = data_dir.resolve() / "env"
         _write_private(env_file, _exports(settings, emulator))
         with pointed_at(emulator.url):

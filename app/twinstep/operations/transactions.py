@@ -9,6 +9,7 @@ from twinstep.core.acts import Act
 from twinstep.core.clock import US_PER_S, to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
+from twinstep.core.paging import Entries, Paging, cursor_at
 from twinstep.core.ports import Clock, Store
 from twinstep.core.steps import Phase
 from twinstep.core.transaction import TRANSACTIONS, Copy, Mode, Status, StepStatus, Transaction
@@ -16,6 +17,7 @@ from twinstep.engine.executor import Executor
 from twinstep.operations.staff_log import StaffLog
 
 STUCK_AFTER_S = 300
+_STUCK = "stuck"
 _ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -98,6 +100,28 @@ async def stuck(store: Store, clock: Clock, *, after_s: int, limit: int) -> list
     """The oldest that are still pending. It asks an index that holds nothing else."""
     rows = await store.pending(before_us=clock.now_us() - after_s * US_PER_S, limit=limit)
     return [TRANSACTIONS.decode(row.data) for row in rows]
+
+
+async def stuck_page(
+    store: Store, clock: Clock, *, after_s: int, paging: Paging
+) -> Entries[Timeline]:
+    """Oldest first. The cursor holds the last one's time and key, as several may share a time."""
+    place, before_us = paging.place(_STUCK) or "", clock.now_us() - after_s * US_PER_S
+    from_us = int(place[:16]) if place[:16].isdecimal() else 0
+    needed = paging.limit + 1
+    while True:
+        # Twice as many, since some were on the last page and the index lists some that are over.
+        rows = await store.pending(from_us=from_us, before_us=before_us, limit=2 * needed)
+        by_place = {f"{row.pending_since_us:016d}{row.key.partition}": row for row in rows}
+        unseen = sorted(each for each in by_place if each > place)
+        if len(unseen) > paging.limit or len(rows) < needed:
+            break
+        needed *= 2
+    page = unseen[: paging.limit]
+    return Entries(
+        entries=[timeline(TRANSACTIONS.decode(by_place[each].data)) for each in page],
+        next=cursor_at(_STUCK, page[-1]) if page != unseen else None,
+    )
 
 
 async def retry(

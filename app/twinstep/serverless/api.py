@@ -8,11 +8,14 @@ from mangum import Mangum
 from mangum.types import LambdaContext, Receive, Scope, Send
 
 from twinstep.api.app import create_api
+from twinstep.api.console.routes import MEDIA_TYPES
 from twinstep.api.problems import PROBLEM_TYPE, unavailable_response
 from twinstep.api.tokens import Verifier
 from twinstep.core.codec import JsonObject
 from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
 from twinstep.wiring import Runtime, open_runtime, require_catalog
+
+_TEXT_TYPES = ["application/json", PROBLEM_TYPE, *MEDIA_TYPES.values()]
 
 _log = logging.getLogger(__name__)
 
@@ -25,15 +28,17 @@ class ApiFunction(Function[Runtime]):
         # Swagger UI would run a third party's scripts on the page where an admin pastes a token.
         self._api = create_api(self._runtime, Verifier(settings), docs_url=None)
         # Mangum would run the lifespan on every invocation.
-        self._gateway = Mangum(
-            self._serve, lifespan="off", text_mime_types=["application/json", PROBLEM_TYPE]
-        )
+        self._gateway = Mangum(self._serve, lifespan="off", text_mime_types=_TEXT_TYPES)
 
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
         return self._gateway(event, cast(LambdaContext, context))
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         options = self._runtime.options
+        # A named stage of an HTTP API leaves its name at the front of the path.
+        stage = scope["aws.event"]["requestContext"].get("stage")
+        if stage and scope["aws.event"].get("rawPath", "").startswith(f"/{stage}/"):
+            scope["root_path"] = f"/{stage}"
         try:
             async with in_time(scope["aws.context"]) as left_s:
                 # The engine stops first, since only it knows whether it can promise a 202.

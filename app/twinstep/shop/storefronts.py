@@ -43,6 +43,9 @@ class Storefronts:
         """For `dev` alone. No setting or catalogue leads here."""
         self._added[name] = verifier
 
+    def names(self) -> list[str]:
+        return [*{**self._declared(), **self._added}]
+
     def find(self, name: str) -> StoreVerifier | None:
         """None unless the catalogue has this store, and it is one that Twinstep can verify."""
         front = self._declared().get(name)

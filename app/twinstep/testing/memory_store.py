@@ -70,12 +70,12 @@ class MemoryStore:
         await asyncio.sleep(0)
         return await self._page_of(list(self.rows), limit, after, descending=False)
 
-    async def pending(self, *, before_us: int, limit: int) -> list[Row]:
+    async def pending(self, *, before_us: int, limit: int, from_us: int = 0) -> list[Row]:
         await asyncio.sleep(0)
         waiting = sorted(
             (row.pending_since_us, key)
             for key, row in self.rows.items()
-            if row.pending_since_us is not None and row.pending_since_us < before_us
+            if row.pending_since_us is not None and from_us <= row.pending_since_us < before_us
         )
         rows = [self.rows[key] for _, key in waiting[:limit]]
         await asyncio.sleep(0)

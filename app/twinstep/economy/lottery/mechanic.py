@@ -1,10 +1,12 @@
 """Lotteries: their steps, their checks and where a player stands in one."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from twinstep.core.errors import Rejected
+from twinstep.core.paging import Entries, Paging, cursor_at
 from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.audit import RULES
@@ -17,6 +19,9 @@ from twinstep.economy.lottery.pulls import PityCounts
 from twinstep.economy.mechanic import Mechanic, Player
 
 LotteryId = Annotated[str, Field(examples=["standard"])]
+
+_LISTING = "lotteries"
+_MAX_STANDINGS = 25  # Each is a read of its own.
 
 
 class PityView(BaseModel):
@@ -55,6 +60,15 @@ async def get_standing(player: Player, id: LotteryId) -> Standing:  # noqa: A002
         return Standing(lottery=id, pity=[], box=_box_view(lottery, state))
     pity = [_pity_view(tier, state) for tier in lottery.tiers if tier.pity or tier.featured]
     return Standing(lottery=id, pity=pity, box=None)
+
+
+async def get_standings(player: Player, paging: Paging) -> Entries[Standing]:
+    """The player's standing in every lottery, in order of id."""
+    place = paging.place(_LISTING) or ""
+    rest = sorted(name for name in player.catalog.lotteries if name > place)
+    page = rest[: min(paging.limit, _MAX_STANDINGS)]
+    standings = await asyncio.gather(*(get_standing(player, name) for name in page))
+    return Entries(entries=standings, next=cursor_at(_LISTING, page[-1]) if page != rest else None)
 
 
 async def state_in(player: Player, lottery_id: str) -> PityCounts | BoxContents:
@@ -107,6 +121,7 @@ LOTTERY = Mechanic(
     warnings=pity_warnings,
     offer_problems=draw_problems,
     views={"lotteries/{id}": get_standing},
+    staff_views={"lotteries": get_standings},
     audit_rules=RULES,
     sections=[
         Section("lotteries", "lottery", told_apart=("tiers",)),

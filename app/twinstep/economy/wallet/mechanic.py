@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel, Field
 
 from twinstep.core.codec import JsonObject
+from twinstep.core.paging import Entries, Paging
 from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import Problem, within
@@ -30,6 +31,13 @@ class WalletView(BaseModel):
     )
 
 
+class LotView(BaseModel):
+    currency: str = Field(examples=["gem"])
+    units: int = Field(description="How many are left.", examples=[1000])
+    unit_price: str = Field(description="An exact fraction of minor units.", examples=["6/5"])
+    paid_in: str = Field(examples=["JPY"])
+
+
 async def get_wallet(player: Player) -> WalletView:
     """The balance of every currency in the catalogue."""
     wallets = await player.read(Wallet, player.catalog.currencies)
@@ -42,6 +50,17 @@ async def get_wallet(player: Player) -> WalletView:
         for name, w in wallets.items()
     }
     return WalletView(balances=balances)
+
+
+async def get_lots(player: Player, paging: Paging) -> Entries[LotView]:
+    """Paid currency, in the order that it will be spent. `limit` counts currencies."""
+    wallets, cursor = await player.page(Wallet, paging)
+    lots = [
+        LotView(currency=name, units=lot.units, unit_price=lot.unit_price, paid_in=lot.paid_in)
+        for name, wallet in wallets.items()
+        for lot in wallet.lots
+    ]
+    return Entries(entries=lots, next=cursor)
 
 
 def _warnings(catalog: Catalog) -> Iterator[Problem]:
@@ -88,6 +107,7 @@ WALLET = Mechanic(
     steps=(Withdraw, Deposit),
     warnings=_warnings,
     views={"wallet": get_wallet},
+    staff_views={"wallet/lots": get_lots},
     audit_rules=RULES,
     sections=[Section("currencies", "currency", holds="their balances")],
     phrases={Withdraw: _withdraw_phrase, Deposit: _deposit_phrase},

@@ -12,12 +12,14 @@ from fastapi.responses import FileResponse
 from twinstep.api.routing import CurrentCaller, CurrentRuntime, PlayerId
 from twinstep.api.tokens import issue_token
 from twinstep.core.codec import JsonObject
+from twinstep.core.roles import Role
 from twinstep.engine import accept
 from twinstep.local.playground.recorder import Abandoned, Recorder
 from twinstep.local.processes import LOOPBACK
 from twinstep.local.reload import CatalogWatcher
 
 _FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+_WORKING_DAY_S = 12 * 3600
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-cache",
@@ -50,6 +52,10 @@ def playground(recorder: Recorder, watcher: CatalogWatcher) -> APIRouter:
             "player": issue_token(runtime.settings, player),
             "admin": issue_token(runtime.settings, "playground", admin=True),
         }
+
+    @router.post("/playground/staff-tokens/{role}")
+    async def console_token(role: Role, runtime: CurrentRuntime) -> str:
+        return issue_token(runtime.settings, "developer", role=role, ttl_s=_WORKING_DAY_S)
 
     @router.get("/playground/catalog")
     async def catalog(runtime: CurrentRuntime) -> JsonObject:

@@ -1,0 +1,105 @@
+// One player's page. A further section is one more entry in HOLDINGS or RECORDS.
+
+import { playerPath } from "./api.js";
+import { badge, button, card, element, heading, lines, quiet, text } from "./dom.js";
+import { sendGift } from "./gifts.js";
+import { list, pagesOf } from "./lists.js";
+import { refundButton } from "./orders.js";
+import { may } from "./session.js";
+import { TIMELINE_COLUMNS } from "./timeline.js";
+import { allGoods, counted, fraction, money, named, number, orderLink, time } from "./words.js";
+
+// `view` is a route under the player's, and `entries` finds the rows in its answer.
+const HOLDINGS = [
+  {
+    title: "Wallet",
+    view: "wallet",
+    entries: ({ balances }) => Object.entries(balances).map(([id, balance]) => ({ id, ...balance })),
+    empty: "The game has no currency.",
+    columns: {
+      Currency: ({ id }) => named("currencies", id),
+      Total: ({ total }) => element("strong", {}, number(total)),
+      Free: ({ free }) => number(free),
+      Paid: ({ paid }) => number(paid),
+      Debt: ({ debt }) => (debt ? element("strong.loss", {}, number(debt)) : quiet("0")),
+    },
+  },
+  {
+    title: "Paid lots",
+    view: "wallet/lots",
+    empty: "No paid currency.",
+    columns: {
+      Currency: (lot) => named("currencies", lot.currency),
+      Left: (lot) => number(lot.units),
+      "Paid for each": (lot) => money({ amount: fraction(lot.unit_price), currency: lot.paid_in }),
+    },
+  },
+  {
+    title: "Inventory",
+    view: "inventory",
+    entries: ({ items }) => Object.entries(items),
+    empty: "No items.",
+    columns: { Item: ([id]) => named("items", id), Count: ([, count]) => number(count) },
+  },
+  {
+    title: "Pity",
+    view: "lotteries",
+    entries: ({ entries }) => entries.filter(({ pity, box }) => pity.length || box),
+    empty: "No lottery has pity or a box.",
+    columns: {
+      Lottery: ({ lottery }) => named("lotteries", lottery),
+      Standing: ({ pity, box }) => lines(pity.map(pityOfTier), box && `${counted(box.left, "prize")} left in the box`),
+    },
+  },
+];
+
+const RECORDS = [
+  {
+    title: "Inbox",
+    view: "inbox",
+    empty: "Nothing waits to be claimed.",
+    columns: {
+      Sent: (entry) => time(entry.sent_at),
+      Rewards: (entry) => allGoods(entry.rewards),
+      Message: (entry) => (entry.gift ? text(entry.message) : quiet("It did not fit when it was granted.")),
+      Expires: (entry) => time(entry.expires_at) ?? quiet("Never"),
+    },
+  },
+  {
+    title: "Orders",
+    view: "orders",
+    empty: "No orders.",
+    columns: {
+      Credited: (order) => time(order.credited_at),
+      Order: (order) => [quiet(`${order.store} `), orderLink(order)],
+      Pack: (order) => [named("packs", order.pack), order.quantity > 1 && ` × ${order.quantity}`],
+      Price: (order) => order.price && money(order.price),
+      Status: (order) => element("div.buttons", {}, badge(order.status), order.sandbox && badge("sandbox"), refundButton(order)),
+    },
+  },
+  { title: "Timeline", view: "history", empty: "Nothing has happened yet.", columns: TIMELINE_COLUMNS },
+];
+
+function pityOfTier({ tier, pulls_since_hit: since, certain_within: within, featured_guaranteed: featured }) {
+  const parts = [
+    since != null && `${counted(since, "pull")} without one, certain within ${number(within)}`,
+    featured ? "the next is featured" : since == null && "no guarantee",
+  ];
+  return element("span", {}, badge(tier), " ", parts.filter(Boolean).join("; "));
+}
+
+export function playerPage({ id }) {
+  function section({ title, view, entries = (answer) => answer.entries, ...shown }) {
+    async function load(cursor) {
+      const answer = await pagesOf(playerPath(id, view))(cursor);
+      return { entries: entries(answer), next: answer.next };
+    }
+    return card(title, list({ load, ...shown }));
+  }
+
+  return [
+    heading("Player", id, may("support") && button("Send a gift", () => sendGift(id), "primary")),
+    element("div.holdings", {}, HOLDINGS.map(section)),
+    RECORDS.map(section),
+  ];
+}

@@ -1,0 +1,56 @@
+// One transaction, and its retry and cancellation.
+
+import { act } from "./acts.js";
+import { get } from "./api.js";
+import { badge, button, card, code, facts, heading, lines, quiet, table, text } from "./dom.js";
+import { may } from "./session.js";
+import { named, particulars, playerLink, spaced, time } from "./words.js";
+
+const STEP_COLUMNS = {
+  Step: (step) => code(step.action),
+  Status: (step) => badge(step.status),
+  Asked: (step) => particulars(step.args),
+  Result: (step) => particulars(step.result),
+  Time: ({ applied, undone }) => [lines(time(applied?.at)), undone && [quiet("undone "), time(undone.at)]],
+};
+
+export async function transactionPage({ id }) {
+  const found = await get(`transactions/${encodeURIComponent(id)}`).catch((failure) => {
+    if (failure.status === 404) failure.message += " Its steps are kept for 30 days, and the player's timeline for good.";
+    throw failure;
+  });
+  return [
+    heading("Transaction", found.id, remedies(found)),
+    card(
+      "Summary",
+      facts({
+        Status: badge(found.status),
+        Why: spaced(found.code),
+        Player: playerLink(found.player),
+        Product: named("products", found.product),
+        Accepted: time(found.accepted_at),
+        Ended: time(found.ended?.at),
+        Catalogue: code(found.catalog),
+      }),
+    ),
+    card("Steps", table(STEP_COLUMNS, found.steps)),
+  ];
+}
+
+export function remedies({ id, player, product, status }) {
+  const summary = () => ({ Transaction: code(id), Player: text(player), Product: named("products", product) });
+  const retry = {
+    title: `Retry transaction ${id.slice(0, 8)}`,
+    verb: "Retry",
+    consequence: "A worker takes it up again. No step is done twice.",
+    describe: () => ({ path: `transactions/${id}/retry`, summary: summary() }),
+  };
+  const cancel = {
+    title: `Cancel transaction ${id.slice(0, 8)}`,
+    verb: "Cancel and refund",
+    dangerous: true,
+    consequence: "The player gets back what was charged. It is refused if anything may have been delivered.",
+    describe: () => ({ path: `transactions/${id}/cancel`, summary: summary() }),
+  };
+  return may("support") && status === "pending" && [button("Retry", () => act(retry)), button("Cancel", () => act(cancel))];
+}
