@@ -13,9 +13,16 @@ Parameters:
   JwtIssuer: {Description: The `iss` that a token must have., Type: String, Default: ""}
   JwtAudience: {Description: The `aud` that a token must have., Type: String, Default: ""}
   AdminSubjects:
-    Description: If set, only a token whose `sub` is among these, separated by commas, is an admin's.
+    Description: If set, only a token whose `sub` is among these, separated by commas, has a role.
     Type: String
     Default: ""
+  SupportGiftCap:
+    Description: The most that support may give at a time, such as `gem=3000, potion=20`. Empty means 1000 of anything.
+    Type: String
+    Default: ""
+  ReadScope: {Description: "The scope of the read role, if not twinstep:read.", Type: String, Default: ""}
+  SupportScope: {Description: "The scope of the support role, if not twinstep:support.", Type: String, Default: ""}
+  AdminScope: {Description: "The scope of the admin role, if not twinstep:admin.", Type: String, Default: ""}
   SigningSecretArn:
     Description: A secret in Secrets Manager with which to sign calls to your services.
     Type: String
@@ -146,6 +153,10 @@ Resources:
           TWINSTEP_JWT_AUDIENCE: !Ref JwtAudience
           TWINSTEP_ADMIN_SUBJECTS: !Ref AdminSubjects
           TWINSTEP_CONSOLE: !Ref Console
+          TWINSTEP_SUPPORT_GIFT_CAP: !Ref SupportGiftCap
+          TWINSTEP_READ_SCOPE: !Ref ReadScope
+          TWINSTEP_SUPPORT_SCOPE: !Ref SupportScope
+          TWINSTEP_ADMIN_SCOPE: !Ref AdminScope
           TWINSTEP_APPLE_ROOTS: !Ref AppleRoots
           TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID: !Ref GoogleServiceAccountArn
           TWINSTEP_GOOGLE_PUSH_ACCOUNT: !Ref GooglePushAccount

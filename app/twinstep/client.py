@@ -6,9 +6,10 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Literal, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import aiohttp
 import orjson
@@ -24,6 +25,7 @@ _LONGEST_PAUSE_S = 2
 _TRY_TIMEOUT_S = 30
 # The server gives these before it looks the key up.
 _TOKEN_CODES = ("invalid_token", "scope_missing")
+_BROADCASTS = "/v1/admin/broadcasts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +134,7 @@ class Client:
         consume: Sequence[Mapping[str, Any]] = (),
         acquire: Sequence[Mapping[str, Any]] = (),
         key: str | None = None,
+        reason: str | None = None,
     ) -> Outcome:
         """Any steps for any player. It needs an admin's token."""
         body = {
@@ -139,7 +142,55 @@ class Client:
             "consume": [*map(dict, consume)],
             "acquire": [*map(dict, acquire)],
         }
-        return await self._transact("/v1/admin/transactions", body, key)
+        return await self._transact("/v1/admin/transactions", body | _why(reason), key)
+
+    async def send_gift(
+        self,
+        player: str,
+        rewards: Sequence[Mapping[str, Any]],
+        message: str = "",
+        *,
+        key: str | None = None,
+        reason: str | None = None,
+    ) -> Outcome:
+        """Put it in the player's inbox. The `support` role may, within its cap."""
+        gift = {"action": "inbox.send", "rewards": [*map(dict, rewards)], "message": message}
+        return await self.run(player, acquire=[gift], key=key, reason=reason)
+
+    async def broadcast(
+        self,
+        rewards: Sequence[Mapping[str, Any]],
+        message: str = "",
+        *,
+        expires_at: datetime,
+        key: str | None = None,
+        reason: str | None = None,
+    ) -> dict[str, Any]:
+        """Put a gift in every inbox. With no `key`, the same arguments are the same broadcast."""
+        body = {"rewards": [*map(dict, rewards)], "message": message}
+        more = {"expires_at": expires_at.isoformat(), **_why(reason)}
+        return dict(await self._ask("POST", _BROADCASTS, self._effort(), body | more, key))
+
+    async def withdraw_broadcast(self, broadcast_id: str, *, reason: str | None = None) -> None:
+        path = f"{_BROADCASTS}/{quote(broadcast_id, safe='')}/withdraw"
+        await self._ask("POST", path, self._effort(), _why(reason))
+
+    async def broadcasts(self) -> list[dict[str, Any]]:
+        """Those that are live or under 30 days old, newest first. It needs a token for staff."""
+        return await self._entries(_BROADCASTS)
+
+    async def staff_log(
+        self, *, since: datetime, until: datetime | None = None
+    ) -> list[dict[str, Any]]:
+        """Every act of staff in that time, newest first. It needs a token for staff."""
+        times = {"since": since, "until": until}
+        query = {name: moment.isoformat() for name, moment in times.items() if moment}
+        return await self._entries("/v1/admin/log", **query)
+
+    async def draws(self, player: str | None = None) -> list[dict[str, Any]]:
+        """All of this player's, newest first. Staff may name another."""
+        whose = "me" if player is None else f"admin/players/{quote(player, safe='')}"
+        return await self._entries(f"/v1/{whose}/draws")
 
     async def credit_order(
         self,
@@ -151,11 +202,12 @@ class Client:
         *,
         price: Mapping[str, Any] | None = None,
         sandbox: bool = False,
+        reason: str | None = None,
     ) -> Outcome:
         """Credit an order that you have verified. It needs an admin's token. A repeat is safe."""
         body = {"player": player, "store": store, "order": order, "pack": pack}
         more = {"quantity": quantity, "price": price and dict(price), "sandbox": sandbox}
-        return await self._transact("/v1/admin/orders", body | more, None)
+        return await self._transact("/v1/admin/orders", body | more | _why(reason), None)
 
     async def refund_order(
         self, store: str, order: str, reason: str, *, percent: float = 100
@@ -170,7 +222,7 @@ class Client:
 
     async def orders(self) -> list[dict[str, Any]]:
         """This player's, newest first. Every page of them."""
-        return [entry for page in await self._pages("/v1/me/orders") for entry in page["entries"]]
+        return await self._entries("/v1/me/orders")
 
     async def packs(self) -> dict[str, Any]:
         """The `account_token` to hand to a store, and every page of the `entries`."""
@@ -199,10 +251,13 @@ class Client:
         """The JSON of any other route, such as `/v1/products`."""
         return await self._ask("GET", path, self._effort())
 
-    async def _pages(self, path: str) -> list[Any]:
-        pages = [await self.get(path)]
+    async def _entries(self, path: str, **query: str) -> list[dict[str, Any]]:
+        return [entry for page in await self._pages(path, **query) for entry in page["entries"]]
+
+    async def _pages(self, path: str, **query: str) -> list[Any]:
+        pages = [await self.get(f"{path}?{urlencode(query)}" if query else path)]
         while cursor := pages[-1]["next"]:
-            pages.append(await self.get(f"{path}?cursor={quote(cursor, safe='')}"))
+            pages.append(await self.get(f"{path}?{urlencode(query | {'cursor': cursor})}"))
         return pages
 
     def _effort(self) -> _Effort:
@@ -257,6 +312,11 @@ class Client:
             retry_after = response.headers.get("Retry-After", "")
             wait_s = int(retry_after) if retry_after.isdecimal() else 0
             await effort.pause(f"HTTP {response.status}", wait_s)
+
+
+def _why(reason: str | None) -> dict[str, Any]:
+    """An earlier server refuses the field, so it is sent only when it is set."""
+    return {} if reason is None else {"reason": reason}
 
 
 def _location(transaction_id: str) -> str:

@@ -20,6 +20,7 @@ from twinstep.core.errors import Misconfigured
 from twinstep.core.names import dead_letters
 from twinstep.core.ports import Clock, Gateway, Queue, Queues, Store, Topic
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.broadcasts import Broadcasts
 from twinstep.economy.mechanic import Player
 from twinstep.engine.accept import Options
 from twinstep.engine.admission import Admission
@@ -31,6 +32,7 @@ from twinstep.engine.signals import Observer
 from twinstep.jobs.app import App, load_app
 from twinstep.jobs.runtime import JobRuntime
 from twinstep.logs import log_signal
+from twinstep.operations.broadcasting import Broadcasting
 from twinstep.operations.staff_log import StaffLog
 from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
@@ -68,6 +70,8 @@ class Runtime:
     payments: Payments
     store_orders: StoreOrders
     staff_log: StaffLog
+    broadcasts: Broadcasts
+    broadcasting: Broadcasting
     jobs: JobRuntime
     push: Push
     options: Options
@@ -86,7 +90,7 @@ class Runtime:
 
     def player(self, player_id: str) -> Player:
         now = to_datetime(self.clock.now_us())
-        return Player(player_id, self.store, self.catalogs.current.catalog, now)
+        return Player(player_id, self.store, self.catalogs.current.catalog, now, self.broadcasts)
 
     async def work(self, stop: asyncio.Event) -> None:
         """Consume every queue until `stop` is set. If one consumer fails, the rest drain first."""
@@ -184,6 +188,7 @@ async def assemble(
         environment.on_final.append(payments.on_final)
         storefronts = Storefronts(settings, catalogs, store, clock)
         opened.push_async_callback(storefronts.aclose)
+        staff_log, broadcasts = StaffLog(store, clock), Broadcasts(store, clock)
         yield Runtime(
             settings=settings,
             app=app,
@@ -192,10 +197,12 @@ async def assemble(
             clock=clock,
             catalogs=catalogs,
             executor=executor,
-            orders=Orders(executor, catalogs, clock),
+            orders=Orders(executor, catalogs, clock, broadcasts),
             payments=payments,
             store_orders=StoreOrders(storefronts, payments, jobs, admission(), clock),
-            staff_log=StaffLog(store, clock),
+            staff_log=staff_log,
+            broadcasts=broadcasts,
+            broadcasting=Broadcasting(broadcasts, store, clock, staff_log),
             jobs=jobs,
             push=push,
             options=Options(settings.mode, settings.fuse, settings.deadline_s),

@@ -52,6 +52,10 @@ class Twinstep(Construct):
         jwt_issuer: str = "",
         jwt_audience: str = "",
         admin_subjects: Sequence[str] = (),
+        support_gift_cap: str = "",
+        read_scope: str = "",
+        support_scope: str = "",
+        admin_scope: str = "",
         signing_secret: secrets.ISecret | None = None,
         apple_roots: Sequence[str] = (),
         google_service_account: secrets.ISecret | None = None,
@@ -107,6 +111,12 @@ class Twinstep(Construct):
             "GOOGLE_SERVICE_ACCOUNT_ID": _arn_of(google_service_account),
             "WEBSOCKET_API_URL": self.socket_stage.callback_url,
         }
+        roles = {
+            "SUPPORT_GIFT_CAP": support_gift_cap,
+            "READ_SCOPE": read_scope,
+            "SUPPORT_SCOPE": support_scope,
+            "ADMIN_SCOPE": admin_scope,
+        }
         sells = {
             "APPLE_ROOTS": ",".join(apple_roots),
             "GOOGLE_PUSH_ACCOUNT": google_push_account,
@@ -115,7 +125,7 @@ class Twinstep(Construct):
         }
         # Under the 30 s after which API Gateway gives an answer of its own.
         self.api = self._function(
-            "api", 28, verifies | runs | sells | {"CONSOLE": str(console).lower()}
+            "api", 28, verifies | roles | runs | sells | {"CONSOLE": str(console).lower()}
         )
         # A Serial job waits by sending itself again, which Lambda would stop at the 16th time.
         self.consumer = self._function(

@@ -1,6 +1,7 @@
 """Each act of staff is logged once, with its actor and reason, and no player sees either."""
 
 import asyncio
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -79,6 +80,25 @@ async def test_a_retry_a_cancel_and_a_redrive_are_logged(rig, http):
     theirs = [("cancel", "ann", "c"), ("retry", "ann", "r"), ("transaction", "eve", WHY)]
     assert told(await listed(http, HISTORY)) == theirs
     assert told(await listed(http, "admin/log")) == [("redrive", "ann", None), *theirs]
+
+
+async def test_an_order_and_its_refund_are_logged():
+    catalog = Path(__file__).parents[1] / "economy/packs/shop.yaml"
+    async with Rig(catalog) as rig, served(api_of(rig)) as http:
+        pack = next(iter(rig.runtime.catalogs.current.catalog.packs))
+        order = {"player": PLAYER, "store": "steam", "order": "1", "pack": pack, "reason": WHY}
+        for path, body in ("orders", order), ("orders/steam/1/refund", {"reason": "Chargeback"}):
+            for _ in range(2):
+                assert (await act(http, path, body)).status_code == 200
+
+        expected = [("refund", "ann", "Chargeback"), ("order", "ann", WHY)]
+        assert (
+            told(await listed(http, "admin/log")) == told(await listed(http, HISTORY)) == expected
+        )
+        refund = (await listed(http, HISTORY))[0]["transaction"]
+        for path in "me/history", "me/orders", f"transactions/{refund}":
+            seen = (await http.get(f"/v1/{path}", headers=bearer(PLAYER))).text
+            assert not any(word in seen for word in ("4821", "Chargeback", '"ann"'))
 
 
 async def test_a_job_is_not_sent_until_it_is_logged():

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import pytest
 
 from tests.compatibility.fleet import SIGNING_SECRET, Side, write_catalog
+from tests.support.rig import deposit
 from tests.support.stack import fresh
+from tests.support.staff import gift
 from twinstep.local.processes import LOOPBACK, Child, free_port
 from twinstep.local.proxy import Proxy
 
@@ -93,7 +95,9 @@ def test_each_release_finishes_and_replays_what_the_other_began(sides, guild):
     # Only the old catalogue sells this. The new server's 404 must stop the old late copy.
     fenced, unfenced = (leave_unfinished(old, Unfinished("fused", "retired", 0)) for _ in range(2))
     assert new.server.buy(fenced, "retired", key="k").status_code == 404
+    served = serve_a_ticket(old, new)
     old.work_off_the_queue()
+    check_ticket(served, old, new)
     check_finished(players, seller=new, finisher=old)
     assert guild.points() == 4
     assert (new.server.gems(fenced), new.server.items(fenced)) == (FUNDS, {})
@@ -127,6 +131,29 @@ def check_finished(players, seller, finisher):
         assert told["code"] == case.refusal, case
         assert told["prizes"] == (items if case.product == "pull_10" else {}), case
         assert finisher.server.gems(player) == gems, case
+
+
+def serve_a_ticket(old, new):
+    """Staff act on the new release, and leave the old one's worker to finish."""
+    player, path = fresh(), "/v1/admin/transactions"
+    stored = old.server.run(player, acquire=[deposit(1)], key="old")
+    body = {"player": player, "acquire": [deposit(1)], "reason": "Replayed"}
+    assert outcome(new.server.post("ann", path, body, key="old", admin=True)) == outcome(stored)
+    body = {"player": player, "acquire": [deposit(10), gift(5)], "reason": "Ticket"}
+    later = new.server.post("ann", path, body, admin=True, headers={"Prefer": "respond-async"})
+    assert later.status_code == 202
+    body = {"rewards": gift(100)["rewards"], "expires_at": "2100-01-01T00:00:00Z"}
+    sent = new.server.post("ann", "/v1/admin/broadcasts", body, admin=True).json()["id"]
+    assert new.server.post(player, f"/v1/me/inbox/{sent}/claim").status_code == 200
+    return player
+
+
+def check_ticket(player, old, new):
+    assert old.server.gems(player) == 111
+    assert len(old.server.get(player, "/v1/me/history").json()["entries"]) == 3
+    for path in "log", f"players/{player}/history":
+        entries = new.server.get("ann", f"/v1/admin/{path}", admin=True).json()["entries"]
+        assert [each["reason"] for each in entries if each.get("reason")] == ["Ticket"]
 
 
 def funded_player(side):

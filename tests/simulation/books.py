@@ -7,7 +7,9 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC, raffle_prize
+from tests.simulation.staff import REWARDS
 from twinstep.core.rows import player_of
+from twinstep.economy.inbox.broadcasts import BroadcastClaim
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.limits.model import Tally
@@ -29,8 +31,9 @@ def holdings(rows):
             held[player, name] -= Debt.of(row).amount
         elif kind == "item":
             _add(held, player, name, Stack.of(row).count)
-        elif kind == "inbox":
-            for goods in InboxEntry.of(row).goods:
+        elif kind in ("inbox", "inbox.broadcast"):
+            waiting = InboxEntry.of(row).goods if kind == "inbox" else BroadcastClaim.of(row).left
+            for goods in waiting:
                 _add(held, player, goods.item or goods.currency, goods.quantity)
         elif kind == "limit" and not name.startswith("pack/"):
             held[player, f"limit {name}"] += Tally.of(row).used
@@ -59,6 +62,7 @@ class Books:
         self._expected = holdings(opening_rows)
         self._guild_calls = Counter()
         self._stages = defaultdict(list)
+        self._had_broadcast = set()
         self._refunded = set()
 
     def post_payments(self, records, kept, fewest_calls):
@@ -72,6 +76,9 @@ class Books:
     def post(self, order, record, edition):
         """Account for one completed order, at the prices of the edition that took it."""
         drawn = []
+        if order.wish == "broadcast" and record.player not in self._had_broadcast:
+            self._had_broadcast.add(record.player)
+            self._expected.update({(record.player, name): n for name, n in REWARDS.items()})
         for step in self._written_steps(order, record, edition):
             self._post_step(step, record, drawn)
             self._guild_calls[record.id] += "url" in edition["actions"].get(step["action"], ())

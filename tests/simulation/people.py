@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tests.simulation.shop import EDITIONS, deposit, grant, limit, withdraw
+from tests.simulation.staff import broadcast, broadcasts_in
+from twinstep.core.acts import Act
 from twinstep.core.errors import Conflict, Rejected, Unavailable
 from twinstep.core.rows import player_of
 from twinstep.engine.accept import Request
@@ -13,7 +15,7 @@ from twinstep.engine.admission import Overloaded
 from twinstep.operations import transactions
 from twinstep.operations.audit import audit
 
-WISHES = (*EDITIONS[0]["products"], "top_up", "store_order", "gift", "claim")
+WISHES = (*EDITIONS[0]["products"], "top_up", "store_order", "gift", "claim", "broadcast")
 
 
 @dataclass
@@ -39,8 +41,10 @@ class Order:
         who, body = (self.request.player, self.request.key), self.request.body
         if "claim" in body:
             return await orders.claim(*who, body["claim"], options=options)
-        place = orders.admin if self.request.admin else orders.purchase
-        return await place(*who, **body, options=options)
+        if self.request.admin:
+            options = replace(options, act=Act("transaction", "ann", "A ticket"))
+            return await orders.admin(*who, **body, options=options)
+        return await orders.purchase(*who, **body, options=options)
 
 
 def purchase(player, key, product, quantity=1):
@@ -58,6 +62,10 @@ class People:
 
     async def shop(self, player, key, wish, at_s):
         await asyncio.sleep(at_s)
+        if wish == "broadcast":
+            after_s = self._random.choice((None, None, None, self._random.random()))
+            self._cluster.in_background(broadcast(self._cluster, _on, after_s))
+            await asyncio.sleep(self._weather.latency_s * 8)
         order = self._order(player, key, wish)
         if self._weather.chance(0.15):
             self._cluster.in_background(self.place(order, after_s=self._random.random() / 10))
@@ -113,7 +121,9 @@ class People:
         if action == "cancel":
             self.cancelling.add(transaction_id)
         self._weather.note(server.name, f"is told to {action}", transaction_id)
-        work = getattr(transactions, action)(server.runtime.executor, transaction_id)
+        logged = [server.runtime.staff_log] if action == "retry" else []
+        act = Act(action, "ann")
+        work = getattr(transactions, action)(server.runtime.executor, transaction_id, *logged, act)
         try:
             result = await on(server, work)
         except Rejected as rejection:
@@ -139,11 +149,13 @@ class People:
             # A second of these could be refused for good, once the first had been delivered.
             single = wish in ("box_reset", "donation", "levy", "raffle", *EDITIONS[0]["actions"])
             return purchase(player, key, wish, 1 if single else random.choice((1, 1, 1, 2)))
-        if wish == "claim":
+        if wish == "broadcast" and (sent := broadcasts_in(self._cluster.table.rows)):
+            return Order(Request(player, key, {"claim": sent[0].id}), wish)
+        if wish in ("claim", "broadcast"):
             rows = self._cluster.table.rows
             inbox = [k.name for k in rows if player_of(k) == player and k.name.startswith("inbox#")]
             entry = random.choice(inbox).removeprefix("inbox#") if inbox else "0-0"
-            return Order(Request(player, key, {"claim": entry}), wish)
+            return Order(Request(player, key, {"claim": entry}), "claim")
         receipt = {"action": "store.redeem", "store": "apple", "order": f"o{random.randrange(2)}"}
         rewards = [{"item": "relic", "count": 2}, {"currency": "gem", "amount": 25}]
         consume, acquire = {

@@ -6,9 +6,10 @@ from unittest.mock import ANY, patch
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
 from twinstep.economy import delivery
+from twinstep.economy.inbox.steps import Claim
 from twinstep.economy.packs.orders import Given, StoreOrder
 from twinstep.economy.packs.steps import Credit
-from twinstep.engine import calls, executor
+from twinstep.engine import calls, draft, executor
 from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
 from twinstep.engine.executor import Executor, Run
@@ -158,6 +159,19 @@ def debt_not_collected():
     return patch.object(delivery, "pay_debt", lambda context, currency: None)
 
 
+def broadcast_claim_forgotten():
+    return patch.object(Claim, "_entry", lambda self, context: self._as_sent(context))
+
+
+def late_copy_logs_nothing():
+    log_writes = draft.log_writes
+
+    def unless_late(after):
+        return [] if after.commits[-1].by == "late" else log_writes(after)
+
+    return patch.object(draft, "log_writes", unless_late)
+
+
 PLANTED = {
     plant.__name__: plant
     for plant in (
@@ -176,5 +190,7 @@ PLANTED = {
         double_credit,
         double_refund,
         debt_not_collected,
+        broadcast_claim_forgotten,
+        late_copy_logs_nothing,
     )
 }

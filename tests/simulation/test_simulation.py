@@ -35,6 +35,8 @@ BROKEN_PROMISE = {
     "refund_on_timeout": "the remote service did what was paid for",
     "missing_version_condition": "currency and items are conserved",
     "own_echo_stands_in": "the remote service did what was paid for",
+    "broadcast_claim_forgotten": "currency and items are conserved",
+    "late_copy_logs_nothing": "each act is logged once",
     "rejection_not_stored": "a rejection starts nothing",
     "subscriber_not_awaited": "the end is published",
     "call_before_its_commit": "the remote service did what was paid for",

@@ -5,6 +5,7 @@ from collections import defaultdict
 from tests.simulation.books import Books
 from tests.simulation.payers import is_payment
 from tests.simulation.shop import EDITIONS
+from tests.simulation.staff import check_what_is_kept
 from twinstep.core.clock import US_PER_S
 from twinstep.core.transaction import START_WITHIN_S
 
@@ -58,6 +59,7 @@ def judge(cluster, people, payers, opening_rows, editions):
         elif record.status == "refused":
             _check_refusal(weather, record, people.cancelling)
     books.close(cluster.table, cluster.guild)
+    check_what_is_kept(require, cluster.table, people.orders)
 
 
 def _check_answers(require, order, record, its_own):

@@ -7,6 +7,8 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from twinstep.api import (
+    broadcasts,
+    draws,
     health,
     history,
     holdings,
@@ -36,6 +38,7 @@ _ROUTERS = (
     stores.router,
     stores.notifications,
     *history.routers,
+    *draws.routers,
     *holdings.routers,
     lotteries.router,
     *state.routers,  # After the other views, since a player's id may end in `/state`.
@@ -43,6 +46,7 @@ _ROUTERS = (
     operations.router,
     staff.admin,
     lookups.admin,
+    broadcasts.admin,
     health.router,
 )
 

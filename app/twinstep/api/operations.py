@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Path, Query
+from fastapi import Path, Query
 from pydantic import BaseModel
 
 from twinstep.api.problems import problems
 from twinstep.api.routing import CurrentCaller, CurrentRuntime, admin_router, open_to
-from twinstep.api.staff import OptionalKey, Reason, Why
+from twinstep.api.staff import GivenReason, OptionalKey
 from twinstep.core.acts import Act
 from twinstep.core.paging import Entries, Paging
 from twinstep.operations import transactions
@@ -19,13 +19,6 @@ router = admin_router()
 TransactionId = Annotated[str, Path(alias="id")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 QueueName = Annotated[str | None, Query(description="One source queue. Default: all of them.")]
-
-
-async def _reason(why: Why | None = None) -> Reason:
-    return why.reason if why else None
-
-
-GivenReason = Annotated[Reason, Depends(_reason)]
 
 
 class StuckTransactions(Entries[Timeline]):

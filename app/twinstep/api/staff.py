@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Depends, Header, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from twinstep.api.routing import CurrentCaller, CurrentPaging, CurrentRuntime, admin_router, open_to
@@ -29,7 +29,7 @@ OptionalKey = Annotated[
     Header(
         alias="Idempotency-Key",
         max_length=MAX_KEY_LENGTH,
-        description="Repeats that share one are logged once.",
+        description="Repeats that share one are one act.",
     ),
 ]
 
@@ -40,6 +40,13 @@ class Why(BaseModel):
     model_config = ConfigDict(strict=True)
 
     reason: Reason = None
+
+
+async def _reason(why: Why | None = None) -> Reason:
+    return why.reason if why else None
+
+
+GivenReason = Annotated[Reason, Depends(_reason)]
 
 
 class StaffMember(BaseModel):

@@ -49,7 +49,7 @@ class Paging:
     ) -> tuple[dict[str, Row], str | None]:
         """One page of a player's rows, by what follows the prefix, and the cursor of the next."""
         partition = player_partition(player)
-        listing = f"{prefix}{partition}"
+        listing = listing_of(player, prefix)
         place = self.place(listing)
         after = Key(partition, prefix + place) if place is not None else None
         page = await store.page(
@@ -89,6 +89,10 @@ class Paging:
         end = sure[self.limit - 1][0] if len(sure) > self.limit else known_to
         rows = [row for _, row in sure[: self.limit]]
         return rows, cursor_at(listing, end) if end > stop else None
+
+
+def listing_of(player: str, prefix: str) -> str:
+    return f"{prefix}{player_partition(player)}"
 
 
 def cursor_at(listing: str, place: str) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 from twinstep.core.acts import Act
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import Codec, JsonObject
+from twinstep.core.draws import DRAWN
 from twinstep.core.events import Event
 from twinstep.core.rows import Key, Row
 from twinstep.core.steps import Phase, Refused
@@ -104,11 +105,13 @@ class Transaction:
         return current_step(self.steps, self.refusal)
 
     @property
+    def draws(self) -> list[StepRecord]:
+        """The steps whose prizes are the player's for good."""
+        return [step for step in self.steps if step.event == DRAWN] if self._is_past_return else []
+
+    @property
     def prizes(self) -> list[JsonObject]:
-        if not self._is_past_return:
-            return []
-        drawn = (step for step in self.steps if step.event == "lottery.drawn")
-        return [prize for step in drawn for prize in step.result.get("prizes", ())]
+        return [prize for step in self.draws for prize in step.result.get("prizes", ())]
 
     def operation(self, step: str) -> str:
         # The time keeps it unique when a key is used again after its record has expired.

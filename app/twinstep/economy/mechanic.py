@@ -15,6 +15,7 @@ from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.changes import Comparison, Difference, Phrase, Section
 from twinstep.economy.fields import Location, Problem
+from twinstep.economy.inbox.broadcasts import Broadcasts
 from twinstep.economy.offers import Offer
 
 Offers = Mapping[Location, Offer]
@@ -59,6 +60,7 @@ class Player:
     store: Store
     catalog: Catalog
     now: datetime
+    broadcasts: Broadcasts
 
     async def read(self, kind: type[StateT], names: Iterable[str]) -> dict[str, StateT]:
         first, today = self.catalog.renames.first, self.catalog.renames.today

@@ -8,11 +8,12 @@ import orjson
 from twinstep.core.acts import Act
 from twinstep.core.clock import to_datetime
 from twinstep.core.context import Context
+from twinstep.core.draws import DRAWN, KeptDraw
 from twinstep.core.errors import Misconfigured, Rejected, TwinstepError
 from twinstep.core.limits import MAX_DRAWS, MAX_STEPS
 from twinstep.core.plan import Rules
 from twinstep.core.rows import MAX_COMMIT_WRITES, MAX_ROW_BYTES, Key, Put, version_of
-from twinstep.core.steps import Applied, Phase, Refused, RemoteStep, Step, TableStep
+from twinstep.core.steps import Applied, Outcome, Phase, Refused, RemoteStep, Step, TableStep
 from twinstep.core.transaction import (
     Commit,
     Copy,
@@ -43,6 +44,10 @@ def step_record(step_id: str, phase: Phase, step: Step) -> StepRecord:
     return StepRecord(step_id, step.action, step.arguments(), phase)
 
 
+def _draw_bytes(done: StepRecord | Outcome) -> int:
+    return 0 if isinstance(done, Refused) or done.event != DRAWN else len(orjson.dumps(done.result))
+
+
 class Draft:
     """Takes as many steps as may share one commit, forwards or, after a refusal, backwards."""
 
@@ -67,6 +72,9 @@ class Draft:
         self._steps = list(transaction.steps)
         self._refusal = transaction.refusal
         self._act_to_log = None if transaction.commits else transaction.act
+        unkept = () if transaction.draws else transaction.steps
+        self._draw_bytes = sum(map(_draw_bytes, unkept))
+        """The room to keep for draws in the ledger entry."""
         self._applied: list[str] = []
         self._undone: list[str] = []
         self._answered = 0
@@ -147,9 +155,6 @@ class Draft:
         """The transaction as it will stand, and the one commit that makes it so."""
         stored = self._known.rows[self._key]
         version = self._overlay.next_version(self._now_us, stored)
-        commit = Commit(
-            version, self._by, tuple(self._applied), tuple(self._undone), self._overlay.in_ledger
-        )
         steps = self._steps
         if self._refusal:
             steps = [replace(s, status="skipped") if s.status == "pending" else s for s in steps]
@@ -160,11 +165,15 @@ class Draft:
             status="pending" if current_step(steps, self._refusal) else ending,
             started=starts or self._before.started or bool(self._applied),
             refusal=self._refusal,
-            commits=(*self._before.commits, commit),
             act=self._act_to_log or self._before.act,
         )
+        kept = {step.id for step in self._before.draws}
+        draws = [KeptDraw.of(step.result) for step in after.draws if step.id not in kept]
+        in_ledger = self._overlay.in_ledger or bool(draws)
+        commit = Commit(version, self._by, tuple(self._applied), tuple(self._undone), in_ledger)
+        after = replace(after, commits=(*after.commits, commit))
         progress = Put(after.to_row(version), version_of(stored))
-        writes = [progress, *self._overlay.writes(after, version, self._now_us)]
+        writes = [progress, *self._overlay.writes(after, version, self._now_us, draws)]
         if self._act_to_log:
             writes += log_writes(after)
         elif len(writes) < MAX_COMMIT_WRITES:
@@ -219,7 +228,8 @@ class Draft:
             trial = self._overlay.trial()
             context = self._context(record, trial)
             outcome = step.apply(context)
-            if not self._absorb(trial, record, context if isinstance(outcome, Applied) else None):
+            applied = context if isinstance(outcome, Applied) else None
+            if not self._absorb(trial, record, applied, self._draw_bytes + _draw_bytes(outcome)):
                 return
             if isinstance(outcome, Applied):
                 self._mark_applied(index, outcome)
@@ -281,11 +291,14 @@ class Draft:
             return False
         return next(self._step(step).draws for step in self._steps if step.id == parent)
 
-    def _absorb(self, trial: Overlay, record: StepRecord, context: Context[Any] | None) -> bool:
+    def _absorb(
+        self, trial: Overlay, record: StepRecord, context: Context[Any] | None, draw_bytes: int = 0
+    ) -> bool:
         """Add a step's reads and changes to the commit, or say that they must wait for the next."""
         if context:
             trial.take(record, context)
-        if self._overlay.merge(trial, spare_rows=bool(self._act_to_log)):
+        log_rows = 1 if self._act_to_log else 0
+        if self._overlay.merge(trial, spare_rows=log_rows, spare_ledger_bytes=draw_bytes):
             return True
         if not self._moved and not self._act_to_log:
             raise Misconfigured(f"{record.action} alone is more than one commit can hold")
@@ -307,6 +320,7 @@ class Draft:
             record, status="applied", result=outcome.result, event=outcome.event
         )
         self._applied.append(record.id)
+        self._draw_bytes += _draw_bytes(outcome)
         added = [
             step_record(f"{record.id}.{n}", "consume" if n < len(outcome.consume) else "acquire", s)
             for n, s in enumerate([*outcome.consume, *outcome.acquire])

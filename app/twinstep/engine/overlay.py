@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from twinstep.core.context import Context, Edit, effects
+from twinstep.core.draws import KeptDraw
 from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.rows import (
     MAX_COMMIT_BYTES,
@@ -25,7 +26,7 @@ from twinstep.core.transaction import StepRecord, Transaction
 # Every commit also holds the transaction's own row and its ledger entry.
 _MAX_ROWS = MAX_COMMIT_WRITES - 2
 _MAX_STATE_BYTES = MAX_COMMIT_BYTES - 3 * MAX_ROW_BYTES
-_MAX_LEDGER_BYTES = MAX_ROW_BYTES - 4096
+_MAX_LEDGER_BYTES = MAX_ROW_BYTES - 16 * 1024
 
 
 class NotRead(BaseException):
@@ -76,12 +77,12 @@ class Overlay:
         self._state_bytes = sum(len((edit.data or "").encode()) for edit in self._edits.values())
         self._ledger_bytes = len(orjson.dumps(self._changes))
 
-    def merge(self, trial: "Overlay", *, spare_rows: int = 0) -> bool:
+    def merge(self, trial: "Overlay", *, spare_rows: int, spare_ledger_bytes: int) -> bool:
         """Take in a trial, unless one commit could not hold both and keep so much to spare."""
         if (
             len(self._consulted.keys() | trial._consulted.keys()) > _MAX_ROWS - spare_rows
             or self._state_bytes + trial._state_bytes > _MAX_STATE_BYTES
-            or self._ledger_bytes + trial._ledger_bytes > _MAX_LEDGER_BYTES
+            or self._ledger_bytes + trial._ledger_bytes > _MAX_LEDGER_BYTES - spare_ledger_bytes
         ):
             return False
         self._consulted |= trial._consulted
@@ -99,9 +100,11 @@ class Overlay:
     def next_version(self, now_us: int, record: Row | None) -> int:
         return next_version(now_us, record, *self._consulted.values())
 
-    def writes(self, transaction: Transaction, version: int, now_us: int) -> list[Write]:
+    def writes(
+        self, transaction: Transaction, version: int, now_us: int, draws: list[KeptDraw]
+    ) -> list[Write]:
         writes = [self._write(key, row, version) for key, row in self._consulted.items()]
-        if self._changes:
+        if self._changes or draws:
             clock_us = now_us if now_us < version else None
             entry = LedgerEntry(
                 transaction.id,
@@ -110,6 +113,8 @@ class Overlay:
                 self._changes,
                 clock_us,
                 transaction.act,
+                draws,
+                transaction.product if draws else None,
             )
             key = ledger_key(transaction.player, version, transaction.id)
             writes.append(Put(Row(key, version, LEDGER_ENTRIES.encode(entry)), None))

@@ -1,11 +1,14 @@
 """The three ways to start a transaction: a purchase, an inbox claim and an admin's own steps."""
 
-from twinstep.core.clock import to_datetime
+from dataclasses import replace
+
+from twinstep.core.clock import timed, to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.gift_cap import GiftCap
 from twinstep.core.plan import Plan
 from twinstep.core.ports import Clock
 from twinstep.core.transaction import Transaction
+from twinstep.economy.inbox.broadcasts import Broadcasts
 from twinstep.economy.inbox.mechanic import gift_totals
 from twinstep.economy.offers import ExpectedPrice
 from twinstep.engine.accept import Options, Request
@@ -16,10 +19,13 @@ from twinstep.shop.versions import CatalogVersions
 class Orders:
     """A digest of each request's `body` is stored, so its shape must never change."""
 
-    def __init__(self, executor: Executor, versions: CatalogVersions, clock: Clock) -> None:
+    def __init__(
+        self, executor: Executor, versions: CatalogVersions, clock: Clock, broadcasts: Broadcasts
+    ) -> None:
         self._executor = executor
         self._versions = versions
         self._clock = clock
+        self._broadcasts = broadcasts
 
     async def purchase(
         self,
@@ -40,8 +46,10 @@ class Orders:
 
     async def claim(self, player: str, key: str, entry: str, *, options: Options) -> Transaction:
         request = Request(player, key, {"claim": entry})
+        broadcast, took_s = await timed(self._broadcasts.find(entry))
+        options = replace(options, deadline_s=options.deadline_s - took_s)
         return await self._executor.submit(
-            request, lambda: self._versions.current.claim(entry), options
+            request, lambda: self._versions.current.claim(entry, broadcast), options
         )
 
     async def admin(

@@ -23,6 +23,7 @@ from twinstep.core.services import Service, ServiceCaller
 from twinstep.core.steps import Applied, Refused, RemoteStep, Step
 from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.fields import dotted, unknown
+from twinstep.economy.inbox.broadcasts import Broadcast
 from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim
 from twinstep.economy.lottery.odds import OddsTable
 from twinstep.economy.mechanics import BUILT_IN_ACTIONS, INTERNAL_STEPS
@@ -138,7 +139,9 @@ class Rulebook:
         self._check(offer, now)
         return Plan(self.version, offer.consume, offer.acquire)
 
-    def claim(self, inbox_id: str) -> Plan:
+    def claim(self, inbox_id: str, broadcast: Broadcast | None = None) -> Plan:
+        if broadcast and not broadcast.withdrawn_at:
+            return Plan(self.version, acquire=[Claim(id=inbox_id, broadcast=broadcast.for_claim())])
         try:
             return Plan(self.version, acquire=[Claim(id=inbox_id)])
         except ValidationError:

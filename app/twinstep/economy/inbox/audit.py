@@ -1,7 +1,7 @@
 """A claim delivers what it takes, and nothing is claimed twice.
 
 Overflow is in the ledger, whose balances show a second claim. A gift is not, so its claims are
-added up. A gift's id is the operation that sent it.
+added up. A gift's id is the operation that sent it. A broadcast's claim carries what it holds.
 """
 
 from collections import Counter
@@ -21,6 +21,7 @@ from twinstep.core.audit import (
 )
 from twinstep.core.ledger import Change
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.inbox.broadcasts import BROADCASTS, BroadcastClaim, key_of
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inbox.steps import Claim, SendGift
 from twinstep.economy.reconcile import count_changes, count_goods, delivery_faults
@@ -48,11 +49,31 @@ def _claimed(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Fault]:
             code: Code = "overdelivered" if +net else "undelivered"
             yield Fault(code, "it gave something other than what left the inbox")
         return
+    if step.broadcast:
+        yield from _broadcast_faults(step, result, evidence)
+        return
     if result.emptied and evidence.table.row(InboxEntry.key(evidence.player, step.id)):
         yield Fault("guard_missing", f"gift {step.id} was emptied, and can be claimed again")
     sent = Operation.parse(step.id)
     if sent and (record := evidence.table.record(sent.transaction)) and sent.repeated_by(record):
         yield Fault("repeated", f"the key that sent gift {step.id} was used again")
+
+
+def _broadcast_faults(step: Claim, result: _Result, evidence: Evidence[Catalog]) -> Iterator[Fault]:
+    assert step.broadcast is not None
+    offered = count_goods(step.broadcast.goods)
+    claimed = count_goods(g.translate_ids(evidence.catalog.renames.first) for g in result.claimed)
+    if claimed - offered:
+        yield Fault("overdelivered", f"it gave more than broadcast {step.id} holds")
+    if (key := key_of(step.id)) and (sent := evidence.table.row(key)):
+        stored = BROADCASTS.decode(sent.data)
+        if stored.id == step.id and stored.for_claim() != step.broadcast:
+            yield Fault("overdelivered", f"it is not what broadcast {step.id} sent")
+    if evidence.now < step.broadcast.expires_at:
+        row = evidence.table.row(BroadcastClaim.key(evidence.player, step.id))
+        left = count_goods(BroadcastClaim.of(row).left) if row else offered
+        if left + claimed - offered:
+            yield Fault("guard_missing", f"broadcast {step.id} can be claimed again")
 
 
 def _gift_uses(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Use]:
@@ -61,7 +82,8 @@ def _gift_uses(step: Claim, evidence: Evidence[Catalog]) -> Iterator[Use]:
     result = _Result.model_validate(evidence.result)
     if result.emptied:
         yield Use(f"the last claim of gift {step.id}")
-    if sent := _sent_goods(step.id, evidence):
+    sent = count_goods(step.broadcast.goods) if step.broadcast else _sent_goods(step.id, evidence)
+    if sent:
         # The gift may have been sent under one id and claimed under another.
         claimed = (each.translate_ids(evidence.catalog.renames.first) for each in result.claimed)
         for name, count in count_goods(claimed).items():

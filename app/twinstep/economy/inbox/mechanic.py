@@ -7,10 +7,11 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from twinstep.core.codec import JsonObject
-from twinstep.core.paging import Entries, Paging
+from twinstep.core.paging import Entries, Paging, cursor_at, listing_of
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.audit import RULES
+from twinstep.economy.inbox.broadcasts import BroadcastClaim
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inbox.steps import Claim, SendGift
 from twinstep.economy.mechanic import Mechanic, Player
@@ -31,16 +32,45 @@ class InboxEntryView(BaseModel):
 async def get_inbox(player: Player, paging: Paging) -> Entries[InboxEntryView]:
     """What waits to be claimed, newest first."""
     waiting, cursor = await player.page(InboxEntry, paging, descending=True)
+    listing = listing_of(player.id, InboxEntry.key(player.id, "").name)
+    start, end = paging.place(listing), Paging(cursor or "", 1).place(listing) or ""
+    waiting |= await _unclaimed_broadcasts(player, start, end)
+    names = sorted(waiting, reverse=True)[: paging.limit]
+    if len(names) < len(waiting):
+        cursor = cursor_at(listing, names[-1])
     entries = [
         InboxEntryView(
             id=name,
             rewards=[goods.model_dump(exclude_none=True) for goods in entry.goods],
             **entry.model_dump(exclude={"goods"}),
         )
-        for name, entry in waiting.items()
-        if not entry.expired(player.now)
+        for name in names
+        if not (entry := waiting[name]).expired(player.now)
     ]
     return Entries(entries=entries, next=cursor)
+
+
+async def _unclaimed_broadcasts(
+    player: Player, start: str | None, end: str
+) -> dict[str, InboxEntry]:
+    """Those whose ids fall within one page of the player's own entries."""
+    live = {
+        each.id: each
+        for each in await player.broadcasts.recent()
+        if each.is_live(player.now) and end < each.id and (start is None or each.id < start)
+    }
+    keys = {name: BroadcastClaim.key(player.id, name) for name in live}
+    claims = await player.store.read(keys.values()) if keys else {}
+    left = {
+        name: BroadcastClaim.of(claims[key]).left if key in claims else live[name].goods
+        for name, key in keys.items()
+    }
+    today = player.catalog.renames.today
+    return {
+        name: live[name].as_entry(goods).translate_ids(today)
+        for name, goods in left.items()
+        if goods
+    }
 
 
 def is_gift(consume: Sequence[JsonObject], acquire: Sequence[JsonObject]) -> bool:

@@ -12,6 +12,9 @@ from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
 from twinstep.economy.rewards import Goods
 
+# With their conversions and overflow, this many fit the one commit of a claim.
+MAX_GIFT_REWARDS = 10
+
 
 class InboxEntry(BuiltInState):
     kind = "inbox"

@@ -1,7 +1,7 @@
 """Sending gifts, and claiming what waits in the inbox."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
@@ -14,20 +14,22 @@ from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import goods_reads, take_in
 from twinstep.economy.fields import LAST_INSTANT, Moment, Text
-from twinstep.economy.inbox.model import InboxEntry, overflow_note
+from twinstep.economy.inbox.broadcasts import BroadcastClaim, BroadcastCopy
+from twinstep.economy.inbox.model import MAX_GIFT_REWARDS, InboxEntry, overflow_note
 from twinstep.economy.rewards import Reward
 from twinstep.economy.wallet.model import MAX_LOTS
 
-# With their conversions and overflow, this many fit the one commit of a claim.
-MAX_GIFT_REWARDS = 10
 NOT_IN_INBOX = Refused("not_in_inbox", "There is no such entry, or it has been claimed.")
 
 
-def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry, note: JsonObject) -> None:
-    # The row outlasts its expiry, for a claim that was accepted in time and runs late.
+def _forget_at(entry: InboxEntry) -> datetime | None:
+    """A row outlasts its expiry, for a claim that was accepted in time and runs late."""
     kept_for = timedelta(seconds=RETENTION_S)
-    forget_at = entry.expires_at and min(entry.expires_at, LAST_INSTANT - kept_for) + kept_for
-    context.put(entry, entry_id, note=note, expires_at=forget_at)
+    return entry.expires_at and min(entry.expires_at, LAST_INSTANT - kept_for) + kept_for
+
+
+def _keep(context: Context[Catalog], entry_id: str, entry: InboxEntry, note: JsonObject) -> None:
+    context.put(entry, entry_id, note=note, expires_at=_forget_at(entry))
 
 
 class SendGift(TableStep):
@@ -66,13 +68,16 @@ class Claim(TableStep):
     max_result_bytes = MAX_LOTS * 500  # The largest entry is a refund of a whole wallet.
     phases = ("acquire",)
     id: Annotated[str, Field(pattern=r"^[0-9a-f.-]{1,128}$")]
+    broadcast: BroadcastCopy | None = None
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
-        for goods in context.get(InboxEntry, self.id).goods:
+        if self.broadcast:
+            yield context.key(BroadcastClaim, self.id)
+        for goods in (self._as_sent(context) or context.get(InboxEntry, self.id)).goods:
             yield from goods_reads(context, goods)
 
     def apply(self, context: Context[Catalog]) -> Outcome:
-        entry = context.find(InboxEntry, self.id)
+        entry = self._entry(context)
         if entry is None:
             return NOT_IN_INBOX
         if entry.expired(context.accepted_at):
@@ -88,8 +93,23 @@ class Claim(TableStep):
         if not claimed:
             return Refused("no_room", "There is no room for any of it. It stays in the inbox.")
         note = overflow_note(taken)
-        if staying:
+        if self.broadcast:
+            context.put(BroadcastClaim(left=staying), self.id, expires_at=_forget_at(entry))
+        elif staying:
             _keep(context, self.id, entry.model_copy(update={"goods": staying}), note)
         else:
             context.delete(InboxEntry, self.id, note=note)
         return Applied({"claimed": claimed, "emptied": not staying}, "inbox.claimed")
+
+    def _entry(self, context: Context[Catalog]) -> InboxEntry | None:
+        if (sent := self._as_sent(context)) is None:
+            return context.find(InboxEntry, self.id)
+        if (earlier := context.find(BroadcastClaim, self.id)) is None:
+            return sent
+        return sent.model_copy(update={"goods": earlier.left}) if earlier.left else None
+
+    def _as_sent(self, context: Context[Catalog]) -> InboxEntry | None:
+        if not self.broadcast:
+            return None
+        whole = InboxEntry(goods=self.broadcast.goods, expires_at=self.broadcast.expires_at)
+        return whole.translate_ids(context.catalog.renames.today)

@@ -1,0 +1,59 @@
+"""An admin who broadcasts and withdraws, and what must be true of claims, draws and the log."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from twinstep.core.acts import LOG_PARTITIONS, LOGGED_ACTS, Act
+from twinstep.core.errors import Conflict, Unavailable
+from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
+from twinstep.economy.inbox.broadcasts import BROADCASTS, PARTITION
+from twinstep.economy.rewards import Reward
+
+# Only two potions fit, so a claim leaves some for later.
+REWARDS = {"gem": 25, "potion": 3}
+_REWARDS = [Reward(currency="gem", amount=25), Reward(item="potion", count=3)]
+_EXPIRES_AT = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def broadcasts_in(rows):
+    return [BROADCASTS.decode(row.data) for key, row in rows.items() if key.partition == PARTITION]
+
+
+async def broadcast(cluster, on, withdraw_after_s):
+    """Every click is of the one key, and may meet any server."""
+    server = await cluster.server()
+    desk, catalog = server.runtime.broadcasting, server.runtime.catalogs.current.catalog
+    with suppress(Unavailable, Conflict):
+        act = Act("broadcast", "ann")
+        sent = await on(server, desk.send(catalog, "", _REWARDS, _EXPIRES_AT, act, "key"))
+        if withdraw_after_s is not None:
+            await asyncio.sleep(withdraw_after_s)
+            await on(server, desk.withdraw(sent.id, Act("withdrawal", "ann")))
+
+
+def check_what_is_kept(require, table, orders):
+    rows, records = table.rows, table.records.values()
+    logged = (
+        LOGGED_ACTS.decode(row.data) for k, row in rows.items() if k.partition in LOG_PARTITIONS
+    )
+    found = Counter((e.act.kind, e.transaction) for e in logged if e.act.kind != "retry")
+    of_staff = {order.id for order in orders if order.request.admin}
+    expected = Counter(("transaction", record.id) for record in records if record.id in of_staff)
+    expected.update(
+        ("cancel", r.id) for r in records if r.refusal and r.refusal.code == "cancelled"
+    )
+    sent = broadcasts_in(rows)
+    expected.update(("broadcast", None) for _ in sent)
+    expected.update(("withdrawal", None) for each in sent if each.withdrawn_at)
+    require(len(sent) <= 1, "a broadcast is sent once")
+    require(found == expected, "each act is logged once", *(found - expected), *(expected - found))
+
+    kept = {record.id: [] for record in records}
+    for key in sorted(key for key in rows if key.name.startswith(LEDGER_PREFIX)):
+        entry = LEDGER_ENTRIES.decode(rows[key].data)
+        for draw in entry.draws:
+            kept[entry.transaction] += draw.unpacked()
+    for record in records:
+        require(kept[record.id] == record.prizes, "each draw is kept once", record.id)
