@@ -5,6 +5,11 @@ Transform: AWS::Serverless-2016-10-31
 Description: Twinstep, a transaction executor for game economies.
 
 Parameters:
+  CatalogSource:
+    Description: With `table`, serve what was last published, and the bundle's file until then.
+    Type: String
+    Default: file
+    AllowedValues: [file, table]
   JwksUrl:
     Description: Also accept tokens that are signed by the keys at this URL.
     Type: String
@@ -147,6 +152,7 @@ Resources:
       Environment:
         Variables:
           TWINSTEP_CATALOG: catalog.yaml
+          TWINSTEP_CATALOG_SOURCE: !Ref CatalogSource
           TWINSTEP_JWT_SECRET_ID: !Ref JwtSecret
           TWINSTEP_JWKS_URL: !Ref JwksUrl
           TWINSTEP_JWT_ISSUER: !Ref JwtIssuer
@@ -180,6 +186,7 @@ Resources:
       Environment:
         Variables:
           TWINSTEP_CATALOG: catalog.yaml
+          TWINSTEP_CATALOG_SOURCE: !Ref CatalogSource
           TWINSTEP_GOOGLE_SERVICE_ACCOUNT_ID: !Ref GoogleServiceAccountArn
           TWINSTEP_SIGNING_SECRET_ID: !Ref SigningSecretArn
           TWINSTEP_WEBSOCKET_API_URL: !If

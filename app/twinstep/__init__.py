@@ -53,5 +53,5 @@ async def connect(app: str | None = None) -> AsyncIterator[JobClient]:
     settings = Settings.load(app=app)
     # Without the app no subscriber is known, and every event would be dropped in silence.
     settings.require_app()
-    async with open_runtime(settings.model_copy(update={"catalog": None})) as runtime:
+    async with open_runtime(settings.without_catalog()) as runtime:
         yield runtime.jobs.client

@@ -58,6 +58,7 @@ class Backend:
         require_catalog(settings)
         async with AsyncExitStack() as stack:
             runtime = await stack.enter_async_context(open_runtime(settings))
+            runtime.require_catalog()
             self._api = _mountable_api(runtime) if self._mounted else None
             self._opened, self._stack = runtime, stack.pop_all()
         return self

@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     # Short enough that every queue's name fits SQS's 80 characters.
     name: str = Field("twinstep", pattern=r"^[A-Za-z0-9_-]{3,40}$")
     catalog: Path | None = None
+    catalog_source: Literal["file", "table"] = "file"
     app: str | None = None
 
     mode: Mode = "hedged"
@@ -60,7 +61,7 @@ class Settings(BaseSettings):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    @field_validator("mode", "log_level", mode="before")
+    @field_validator("catalog_source", "mode", "log_level", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
@@ -105,6 +106,10 @@ class Settings(BaseSettings):
     def scopes(self) -> dict[Role, str]:
         """The scope that gives each role, from the highest down."""
         return {"admin": self.admin_scope, "support": self.support_scope, "read": self.read_scope}
+
+    def without_catalog(self) -> Self:
+        """Opening with a catalogue stores it, and a process that only looks should not write."""
+        return self.model_copy(update={"catalog": None, "catalog_source": "file"})
 
     def require_app(self) -> str:
         if not self.app:

@@ -33,16 +33,18 @@ from twinstep.jobs.app import App, load_app
 from twinstep.jobs.runtime import JobRuntime
 from twinstep.logs import log_signal
 from twinstep.operations.broadcasting import Broadcasting
+from twinstep.operations.publishing import Publisher
 from twinstep.operations.staff_log import StaffLog
 from twinstep.push.sockets import Push
 from twinstep.remote.services import Services
 from twinstep.settings import STORE_SECRETS, Settings, reveal
+from twinstep.shop.following import Follower
 from twinstep.shop.orders import Orders
 from twinstep.shop.payments import Payments
 from twinstep.shop.store_orders import StoreOrders
 from twinstep.shop.storefronts import Storefronts
 from twinstep.shop.versions import CatalogVersions
-from twinstep.worker.consumer import Consumer, Handler
+from twinstep.worker.consumer import Consumer, Handler, cancel_all
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,9 @@ class Runtime:
     queues: Queues
     clock: Clock
     catalogs: CatalogVersions
+    follower: Follower | None
+    """None unless the catalogue comes from the table."""
+    publisher: Publisher
     executor: Executor
     orders: Orders
     payments: Payments
@@ -87,6 +92,15 @@ class Runtime:
             # Nothing waits for a late copy to be deleted, so several can share the call.
             ack_pace_s=0.5 if queue == self.settings.names.steps else 0,
         )
+
+    def require_catalog(self) -> None:
+        if self.follower and not hasattr(self.catalogs, "current"):
+            raise Misconfigured(self.follower.problem)
+
+    async def catch_up(self) -> None:
+        """For a process that does not poll: another catalogue may have been published."""
+        if self.follower:
+            await self.follower.catch_up()
 
     def player(self, player_id: str) -> Player:
         now = to_datetime(self.clock.now_us())
@@ -113,10 +127,13 @@ async def open_runtime(
     settings: Settings,
     observers: Sequence[Observer] = (),
     secret_ids: Mapping[str, str] | None = None,
+    *,
+    polls: bool = True,
 ) -> AsyncIterator[Runtime]:
     """The runtime on AWS. Without TWINSTEP_CATALOG it can finish transactions, but start none.
 
     `secret_ids` names the settings to take from Secrets Manager, and the secret for each.
+    A process that is frozen between requests `polls` for no catalogue, and leaves no task pending.
     """
     app = load_app(settings.app)
     catalog = load_catalog(settings.catalog, app.steps) if settings.catalog else None
@@ -130,7 +147,8 @@ async def open_runtime(
             SnsTopic(clients, settings.names.topic),
             gateway=ApiGateway(clients, str(sockets_url).rstrip("/")) if sockets_url else None,
         )
-        async with assemble(settings, app, catalog, adapters, [log_signal, *observers]) as runtime:
+        observers = [log_signal, *observers]
+        async with assemble(settings, app, catalog, adapters, observers, polls=polls) as runtime:
             yield runtime
 
 
@@ -141,6 +159,8 @@ async def assemble(
     catalog: Catalog | None,
     adapters: Adapters,
     observers: Sequence[Observer] = (),
+    *,
+    polls: bool = True,
 ) -> AsyncIterator[Runtime]:
     names, store, queues, clock = settings.names, adapters.store, adapters.queues, adapters.clock
     topic = adapters.topic if app.subscribers else None
@@ -162,7 +182,14 @@ async def assemble(
         catalogs = CatalogVersions(store, app.steps, services)
         if catalog:
             services.warn_if_unsigned(*catalog.actions.values())
+            catalogs.file_actions = catalog.actions
+        follower = Follower(store, catalogs, clock) if settings.catalog_source == "table" else None
+        if follower:
+            await follower.check()
+        if catalog and not hasattr(catalogs, "current"):
             await catalogs.publish(catalog)
+        if follower and polls:
+            opened.push_async_callback(cancel_all, [asyncio.create_task(follower.poll())])
         push = Push(store, clock, jobs.replies, adapters.gateway)
         environment = Environment(
             store,
@@ -176,6 +203,7 @@ async def assemble(
             clock,
             adapters.random,
             [key for keys in app.subscriptions.values() for key in keys],
+            follower,
         )
         admission = partial(
             Admission,
@@ -196,6 +224,8 @@ async def assemble(
             queues=queues,
             clock=clock,
             catalogs=catalogs,
+            follower=follower,
+            publisher=Publisher(store, catalogs, clock),
             executor=executor,
             orders=Orders(executor, catalogs, clock, broadcasts),
             payments=payments,
@@ -224,5 +254,5 @@ async def provision_deployment(settings: Settings) -> None:
 
 
 def require_catalog(settings: Settings) -> None:
-    if settings.catalog is None:
+    if settings.catalog is None and settings.catalog_source == "file":
         raise Misconfigured("set TWINSTEP_CATALOG to the path of the catalogue")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
@@ -48,6 +49,7 @@ class Twinstep(Construct):
         *,
         name: str,
         bundle: Path,
+        catalog_source: Literal["file", "table"] = "file",
         jwks_url: str = "",
         jwt_issuer: str = "",
         jwt_audience: str = "",
@@ -107,6 +109,7 @@ class Twinstep(Construct):
         runs = {
             "APP": self._manifest.app or "",
             "CATALOG": CATALOG,
+            "CATALOG_SOURCE": catalog_source,
             "SIGNING_SECRET_ID": _arn_of(signing_secret),
             "GOOGLE_SERVICE_ACCOUNT_ID": _arn_of(google_service_account),
             "WEBSOCKET_API_URL": self.socket_stage.callback_url,

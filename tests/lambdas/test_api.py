@@ -1,13 +1,15 @@
 import asyncio
 import json
 import os
+from unittest import mock
 
 import pytest
 
 from tests.lambdas import studio
 from tests.lambdas.site import SIGNING_SECRET, WITHDRAW
-from tests.support.stack import SECRET
+from tests.support.stack import SECRET, STARTER, Stack
 from twinstep.core.errors import Misconfigured
+from twinstep.shop import following
 
 
 def silence(site, operation):
@@ -140,3 +142,18 @@ def test_the_console_is_served_if_asked_for_and_under_a_named_stage_too(site):
         script = site.request("GET", "/console/main.js", stage=stage)
         assert script.headers["Content-Type"].startswith("text/javascript")
         assert site.request("GET", "/v1/admin/catalog/names", stage=stage).status_code == 200
+
+
+def test_a_frozen_function_takes_up_what_was_published_and_leaves_no_task(site, tmp_path, caplog):
+    site.api = site.start("api", catalog_source="table")
+    site.top_up(10_000)
+    shop = tmp_path / "shop.yaml"
+    stack = Stack(site.sqs.meta.endpoint_url, name=site.name)
+    for price, look in [(2000, site.buy), (1000, lambda: site.request("GET", "/v1/products"))]:
+        shop.write_text(STARTER.read_text().replace("amount: 3000", f"amount: {price}"))
+        assert stack.command("catalog", "publish", shop).returncode == 0
+        with mock.patch.object(following, "TRUSTED_FOR_S", 0):
+            answer = look()
+    assert {"gem": 1000} in [each["price"] for each in answer.json()["entries"]]
+    assert site.gems() == 8000
+    assert "outlived" not in caplog.text

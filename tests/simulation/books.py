@@ -6,7 +6,14 @@ It runs none of the product's steps and never reads the ledger.
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from tests.simulation.shop import BOX, HARD_PITY, MIDNIGHT_US, SHARDS_PER_RELIC, raffle_prize
+from tests.simulation.shop import (
+    BOX,
+    HARD_PITY,
+    MIDNIGHT_US,
+    SHARDS_PER_RELIC,
+    first_id,
+    raffle_prize,
+)
 from tests.simulation.staff import REWARDS
 from twinstep.core.rows import player_of
 from twinstep.economy.inbox.broadcasts import BroadcastClaim
@@ -87,9 +94,10 @@ class Books:
         tables = [lotteries[lottery]["tiers"] for lottery in drawn]
         self._require(len(tables) == len(record.prizes), "each pull gives a prize", record.id)
         for prize, tiers in zip(record.prizes, tables, strict=False):
-            listed = any(prize["item"] == each["item"] for t in tiers for each in t["prizes"])
+            item = first_id(prize["item"])
+            listed = any(item == each["item"] for t in tiers for each in t["prizes"])
             self._require(listed, "prizes come from the pinned table", record.id)
-            _add(self._expected, record.player, prize["item"], prize["count"])
+            _add(self._expected, record.player, item, prize["count"])
         for step in record.steps:
             if step.action == "wallet.withdraw":
                 lots = step.result.get("lots", ())

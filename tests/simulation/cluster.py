@@ -43,8 +43,9 @@ class Process:
 
 
 class Cluster:
-    def __init__(self, weather, table, workers_from_s):
+    def __init__(self, weather, table, workers_from_s, source):
         random = weather.random
+        self.source = source
         self.weather, self.table, self.guild = weather, table, Guild(weather)
         self.events, self.background = [], []
         self.queues = MemoryQueues()
@@ -88,6 +89,7 @@ class Cluster:
             Random(random.getrandbits(32)),
         )
         settings = _settings(
+            catalog_source=self.source,
             mode=random.choice(self._modes),
             fuse=random.choice(self._fuses),
             deadline_s=random.choice((1.5, 8)),
@@ -95,8 +97,10 @@ class Cluster:
             worker_concurrency=random.choice((2, 10, 10)),
         )
         catalog = None if edition is None else CATALOGS[edition]
+        # One that does not poll is as a Lambda, which is frozen between requests.
+        polls = self.source == "table" and role != "worker" and weather.chance(0.5)
         process.runtime = await self._runtimes.enter_async_context(
-            assemble(settings, APPS[self.subscription], catalog, adapters)
+            assemble(settings, APPS[self.subscription], catalog, adapters, polls=polls)
         )
         link.booted = True
         self._processes.append(process)
@@ -115,7 +119,7 @@ class Cluster:
 
     @property
     def _edition(self):
-        return int(self.weather.now_s() >= self._deploy_at_s)
+        return int(self.source == "file" and self.weather.now_s() >= self._deploy_at_s)
 
     async def _keep_a_worker(self, from_s):
         await asyncio.sleep(from_s)

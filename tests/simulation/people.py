@@ -25,6 +25,7 @@ class Order:
     request: Request
     wish: str
     editions: set = field(default_factory=set)
+    asked_at_s: list = field(default_factory=list)
     told: list = field(default_factory=list)
     rejections: list = field(default_factory=list)
     unsure: bool = False
@@ -64,7 +65,7 @@ class People:
         await asyncio.sleep(at_s)
         if wish == "broadcast":
             after_s = self._random.choice((None, None, None, self._random.random()))
-            self._cluster.in_background(broadcast(self._cluster, _on, after_s))
+            self._cluster.in_background(broadcast(self._cluster, on, after_s))
             await asyncio.sleep(self._weather.latency_s * 8)
         order = self._order(player, key, wish)
         if self._weather.chance(0.15):
@@ -93,6 +94,7 @@ class People:
     async def _ask_a_server(self, order):
         server = await self._cluster.server()
         order.editions.add(server.edition)
+        order.asked_at_s.append(self._weather.now_s())
         options = server.runtime.options
         if self._weather.stormy and self._weather.chance(0.12):
             options = replace(options, respond_async=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from unittest.mock import ANY, patch
 
+from twinstep.core.renames import Renames
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
 from twinstep.economy import delivery
@@ -14,7 +15,7 @@ from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
 from twinstep.engine.executor import Executor, Run
 from twinstep.engine.moves import CallMove, CommitMove
-from twinstep.shop import versions
+from twinstep.shop import following, versions
 from twinstep.worker.consumer import Consumer
 
 
@@ -172,6 +173,14 @@ def late_copy_logs_nothing():
     return patch.object(draft, "log_writes", unless_late)
 
 
+def frozen_process_never_looks():
+    return patch.object(following, "TRUSTED_FOR_S", 10**12)
+
+
+def rows_follow_the_new_id():
+    return patch.object(Renames, "first", lambda self, section, name: name)
+
+
 PLANTED = {
     plant.__name__: plant
     for plant in (
@@ -187,6 +196,8 @@ PLANTED = {
         call_before_its_commit,
         refund_skips_uncommitted_consume,
         refund_after_uncommitted_acquire,
+        frozen_process_never_looks,
+        rows_follow_the_new_id,
         double_credit,
         double_refund,
         debt_not_collected,

@@ -9,6 +9,7 @@ from random import Random
 from unittest.mock import patch
 
 from tests.simulation.cluster import STEPS, Cluster
+from tests.simulation.editors import Editors
 from tests.simulation.guild import APP, serve
 from tests.simulation.payers import Payers
 from tests.simulation.people import WISHES, People, purchase
@@ -44,7 +45,9 @@ def simulate(seed):
     global_random.seed(seed)  # The jitter of retries.
     archived = _archived_catalogs()
     with patch.object(versions, "Rulebook", _rulebook):
-        return run_in_virtual_time(_run(Random(seed), archived))
+        return run_in_virtual_time(
+            _run(Random(seed), archived, "table" if seed % 8 == 7 else "file")
+        )
 
 
 @cache
@@ -55,7 +58,7 @@ def _archived_catalogs():
     return store.rows
 
 
-async def _run(random, archived):
+async def _run(random, archived, source):
     [(fewest, most)] = random.choices([(1, 3), (4, 10), (20, 50)], [88, 11.5, 0.5])
     orders = random.randint(fewest, most)
     rush_s = orders * random.choice((0.01, 0.1, 0.7))
@@ -66,11 +69,14 @@ async def _run(random, archived):
     for player in players:
         rows |= opening_rows(player, random.choice((0, 150, 150 * most)))
 
-    cluster = Cluster(weather, WatchedTable(weather, rows), workers_from_s)
+    cluster = Cluster(weather, WatchedTable(weather, rows), workers_from_s, source)
     people = People(cluster)
     payers = Payers(cluster, people, players)
+    editors = Editors(cluster)
     with _surprises_are_violations(weather):
         try:
+            if source == "table":
+                await editors.start(rush_s)
             _start_the_rush(cluster, people, players, orders, rush_s)
             if weather.chance(0.15):
                 payers.start(rush_s)
@@ -80,6 +86,7 @@ async def _run(random, archived):
             weather.require(False, "nothing unexpected is raised", repr(error))
         finally:
             await cluster.close()
+    editors.close()
     judge(cluster, people, payers, rows, _EDITION_OF)
     found = (await audit(cluster.table, cluster.clock, stuck_after_s=10**6)).violations
     weather.require(not found, "the audit is clean", *found)
@@ -112,6 +119,8 @@ async def _calm(cluster, people):
     """No more faults. The only help that the system gets is a redrive of its dead letters."""
     weather = cluster.weather
     weather.note("weather", "turns calm")
+    if cluster.source == "table":
+        await asyncio.sleep(11)
     last = purchase("p0", "after the storm", "free_pull")
     people.orders.append(last)
     cluster.in_background(people.place(last))

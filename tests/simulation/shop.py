@@ -135,7 +135,34 @@ EDITIONS = (
         {"chest": PACKS["chest"]},
     ),
 )
-CATALOGS = tuple(map(Catalog.model_validate, EDITIONS))
+RENAMED = ("potion", "shard", "spring", "ssr", "any", "box", "pity", "daily")
+
+
+def first_id(name):
+    return name and name.removesuffix("_new")
+
+
+def _renamed(written, key=None):
+    """Items, tiers, lotteries and a counter get new ids, wherever they are used."""
+    if isinstance(written, list | tuple):
+        return [_renamed(each) for each in written]
+    if not isinstance(written, dict):
+        named = key in ("item", "lottery", "counter", "name") and written in RENAMED
+        return f"{written}_new" if named else written
+    copy = {inner: _renamed(value, inner) for inner, value in written.items()}
+    if written.get("name") in RENAMED:
+        copy["formerly"] = written["name"]
+    for old in RENAMED if key in ("items", "lotteries") else ():
+        if old in copy:
+            copy[f"{old}_new"] = copy.pop(old) | {"formerly": old}
+    return copy
+
+
+# The oracle reads the third under its first ids, which are all that the table may hold.
+_SOLD = {name: EDITIONS[0]["products"][name] for name in ["retiring"]}
+EDITIONS += (_edition(110, "spring", EDITIONS[0]["actions"], _SOLD, PACKS),)
+_THIRD = _renamed(EDITIONS[2]) | {"counters": {"daily_new": {"formerly": "daily"}}}
+CATALOGS = tuple(map(Catalog.model_validate, (*EDITIONS[:2], _THIRD)))
 
 
 @cache

@@ -3,10 +3,12 @@
 import asyncio
 from collections import defaultdict
 
+from tests.simulation.shop import first_id
 from twinstep.core.rows import Put
 from twinstep.core.transaction import TRANSACTION_PREFIX, TRANSACTIONS
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.wallet.model import Wallet
+from twinstep.shop.publications import SCHEDULE_KEY, Schedule
 from twinstep.testing import MemoryStore
 
 
@@ -17,6 +19,8 @@ class WatchedTable(MemoryStore):
         self.records = {}
         self.pulls = defaultdict(list)
         """The prizes of each player and lottery, in the order of their commits."""
+        self.published = []
+        """When each publication was committed, and its slot."""
         self.on_pending = lambda transaction_id: None
         self._weather = weather
         self._rolled = {}
@@ -36,6 +40,8 @@ class WatchedTable(MemoryStore):
         require = self._weather.require
         if row.key.partition.startswith(TRANSACTION_PREFIX):
             self._record_moves(TRANSACTIONS.decode(row.data))
+        elif row.key == SCHEDULE_KEY:
+            self.published.append((self._weather.now_s(), Schedule.of(row).slots[0]))
         elif row.key.name.startswith("wallet#"):
             wallet = Wallet.of(row)
             amounts = [wallet.free, *(lot.units for lot in wallet.lots)]
@@ -65,7 +71,10 @@ class WatchedTable(MemoryStore):
             require(len(steps) == len(set(steps)), f"no step is {moves} twice", after.id)
         for step in after.steps:
             if step.id in commit.applied and "prizes" in step.result:
-                self.pulls[after.player, step.result.get("lottery")] += step.result["prizes"]
+                self.pulls[after.player, first_id(step.result.get("lottery"))] += [
+                    {key: first_id(prize[key]) for key in ("item", "tier")}
+                    for prize in step.result["prizes"]
+                ]
         if after.refusal and not (before and before.refusal):
             self._check_refusal(after)
         if not after.final:

@@ -23,11 +23,14 @@ MUST_HAPPEN = {
     *(f"refused {code}" for code in REFUSALS - {"not_in_inbox", "stage_changed"}),
     *(f"takes a commit by {copy}" for copy in ("inline", "late", "queue", "operator")),
     *("answers idempotency_key_reused", "answers product_not_found", "answers overloaded"),
+    *("publishes", "rolls back", "is overtaken", "sells under new ids"),
     *("refunded", "redrives", "SIGTERM", "logs Blocked", "finishes a live audit"),
     *(f"credited an order, refunded {share}" for share in ("0", "1/3", "1")),
     "goes into debt",
 }
 BROKEN_PROMISE = {
+    "frozen_process_never_looks": "a publication is taken up within 10 s",
+    "rows_follow_the_new_id": "currency and items are conserved",
     "refusal_not_stored": "a final answer stands",
     "late_copy_only_noops": "everything becomes final",
     "delete_before_commit": "everything becomes final",

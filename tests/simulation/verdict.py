@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from tests.simulation.books import Books
+from tests.simulation.editors import was_live
 from tests.simulation.payers import is_payment
 from tests.simulation.shop import EDITIONS
 from tests.simulation.staff import check_what_is_kept
@@ -52,7 +53,13 @@ def judge(cluster, people, payers, opening_rows, editions):
         wanted = cluster.subscription == "*" or (cluster.subscription and record.prizes)
         _check_events(require, record, events_of[record.id], promised and wanted)
         edition = editions[record.catalog]
-        require(any(edition in o.editions for o in orders), "the plan is pinned", record.id)
+        if cluster.source == "file":
+            require(any(edition in o.editions for o in orders), "the plan is pinned", record.id)
+        else:
+            asked_s = [at_s for order in orders for at_s in order.asked_at_s]
+            fresh = was_live(cluster.table.published, record.catalog, min(asked_s, default=0) - 10)
+            require(fresh, "a publication is taken up within 10 s", record.id)
+            weather.seen["sells under new ids"] += edition == 2
         if record.status == "completed" and orders:
             weather.seen[f"completed {orders[0].wish}"] += 1
             books.post(orders[0], record, EDITIONS[edition])

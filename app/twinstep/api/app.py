@@ -8,6 +8,7 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from twinstep.api import (
     broadcasts,
+    catalog_history,
     draws,
     health,
     history,
@@ -44,6 +45,7 @@ _ROUTERS = (
     *state.routers,  # After the other views, since a player's id may end in `/state`.
     jobs.admin,
     operations.router,
+    catalog_history.admin,
     staff.admin,
     lookups.admin,
     broadcasts.admin,

@@ -44,6 +44,7 @@ async def serve_api(
     require_catalog(settings)
     metrics = Prometheus()
     async with open_runtime(settings, [metrics, *observers]) as runtime:
+        runtime.require_catalog()
         api = create_server_api(runtime, verifier, metrics)
         with listen(host, port) as listener:
             _log.info("serving", extra={"host": host, "port": listener.getsockname()[1]})

@@ -1,13 +1,14 @@
 """The commands for a bad night."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from twinstep.cli.options import JsonFlag
 from twinstep.cli.output import plain, print_json, print_table
-from twinstep.cli.running import operate
+from twinstep.cli.running import operate, todays_catalog
 from twinstep.cli.staff import ReasonFlag, own_act
 
 if TYPE_CHECKING:
@@ -32,9 +33,15 @@ def audit(as_json: JsonFlag = False, stuck_after: StuckAfter = 300) -> None:
 
     from rich.console import Console
 
+    from twinstep.core.errors import Misconfigured, Unreadable
+    from twinstep.core.renames import NO_RENAMES
     from twinstep.operations.audit import audit as inspect
     from twinstep.operations.findings import Report
+    from twinstep.settings import Settings
 
+    renames = NO_RENAMES
+    with suppress(Misconfigured, Unreadable):  # A catalogue only gives its findings today's ids.
+        renames = todays_catalog(Settings.load()).renames
     console = Console(stderr=True)
     with console.status("Auditing") as status:
 
@@ -43,7 +50,9 @@ def audit(as_json: JsonFlag = False, stuck_after: StuckAfter = 300) -> None:
             status.update(text) if console.is_terminal else console.print(text)
 
         report = operate(
-            lambda it: inspect(it.store, it.clock, stuck_after_s=stuck_after, progress=progress)
+            lambda it: inspect(
+                it.store, it.clock, stuck_after_s=stuck_after, progress=progress, renames=renames
+            )
         )
     if as_json:
         print_json({"ok": not report.violation_count, **asdict(report)})

@@ -10,7 +10,7 @@ import typer
 
 from twinstep.cli.options import AppFlag, CatalogFlag, JsonFlag
 from twinstep.cli.output import inert, print_json, print_table
-from twinstep.cli.running import run
+from twinstep.cli.running import run, todays_catalog
 
 if TYPE_CHECKING:
     from twinstep.core.ports import Store
@@ -112,23 +112,17 @@ def _day(written: datetime, flag: str) -> date:
 
 
 def _load(catalog: object, app: object) -> tuple["Settings", "Catalog"]:
-    from twinstep.catalog.loading import load_catalog
-    from twinstep.jobs.app import load_app
     from twinstep.settings import Settings
-    from twinstep.wiring import require_catalog
 
     settings = Settings.load(catalog=catalog, app=app)
-    require_catalog(settings)
-    assert settings.catalog is not None
-    return settings, load_catalog(settings.catalog, load_app(settings.app).steps)
+    return settings, todays_catalog(settings)
 
 
 def _scan(settings: "Settings", read: Callable[["Store"], Awaitable[T]]) -> T:
     from twinstep.wiring import open_runtime
 
     async def scan() -> T:
-        # Opening with a catalogue stores it, and a report should write nothing.
-        async with open_runtime(settings.model_copy(update={"catalog": None})) as runtime:
+        async with open_runtime(settings.without_catalog()) as runtime:
             return await read(runtime.store)
 
     return run(scan())

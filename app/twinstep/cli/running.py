@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import uvloop
 
 if TYPE_CHECKING:
+    from twinstep.economy.catalog import Catalog
+    from twinstep.settings import Settings
     from twinstep.wiring import Runtime
 
 T = TypeVar("T")
@@ -22,14 +24,27 @@ def operate(work: Callable[["Runtime"], Awaitable[T]], *, runs_steps: bool = Fal
     from twinstep.wiring import open_runtime
 
     settings = Settings.load()
-    if not runs_steps:  # Opening with a catalogue stores it, and looking should write nothing.
-        settings = settings.model_copy(update={"catalog": None})
+    if not runs_steps:
+        settings = settings.without_catalog()
 
     async def main() -> T:
         async with open_runtime(settings) as runtime:
             return await work(runtime)
 
     return run(main())
+
+
+def todays_catalog(settings: "Settings") -> "Catalog":
+    """The one that is being served, for a command that only looks."""
+    from twinstep.catalog.loading import load_catalog
+    from twinstep.core.errors import Misconfigured
+    from twinstep.jobs.app import load_app
+
+    if settings.catalog_source == "table" and (live := operate(lambda it: it.publisher.live())):
+        return live
+    if settings.catalog is None:
+        raise Misconfigured("set TWINSTEP_CATALOG to the path of the catalogue")
+    return load_catalog(settings.catalog, load_app(settings.app).steps)
 
 
 def run_until_signalled(work: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> T:

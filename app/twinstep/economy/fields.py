@@ -80,7 +80,7 @@ def percent(rate: int) -> str:
     return f"{Decimal(rate) * 100 / CERTAIN:f}%"
 
 
-def _parse_moment(written: object) -> datetime:
+def parse_moment(written: object) -> datetime:
     text = written.isoformat() if isinstance(written, date) else str(written)
     # A bare date could mean the start of that day or its end.
     if not re.fullmatch(r"(19|[2-9]\d)\d\d-\d\d-\d\d[T ]\d\d:\d\d.*", text):
@@ -141,7 +141,7 @@ Rate = Annotated[
 ]
 Moment = Annotated[
     datetime,
-    PlainValidator(_parse_moment),
+    PlainValidator(parse_moment),
     PlainSerializer(datetime.isoformat),
     WithJsonSchema({"type": "string", "examples": ["2030-04-01 15:00"]}),
 ]

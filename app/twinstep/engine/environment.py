@@ -32,6 +32,17 @@ class Announcer(Protocol):
         """Send the events in order, and say whether anyone was there to hear."""
 
 
+class CatalogWatch(Protocol):
+    """Knows whether another catalogue may have been published."""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it has not looked for too long to price a transaction."""
+
+    async def check(self, read: Callable[[Key], Awaitable[Row | None]] | None) -> None:
+        """Take up the live catalogue. It reads its one row through `read`."""
+
+
 @dataclass(frozen=True, slots=True)
 class Environment:
     store: Store
@@ -47,6 +58,7 @@ class Environment:
     random: Random = field(default_factory=SystemRandom)
     routing_keys: Sequence[str] = ()
     """Of every subscriber: an event's type, or the start of one followed by `*`."""
+    catalog_watch: CatalogWatch | None = None
     on_final: list[Callable[[Transaction], Awaitable[None]]] = field(default_factory=list)
     """The late copy that publishes a transaction's events awaits these before it is deleted."""
     player_locks: KeyedLocks = field(default_factory=KeyedLocks)

@@ -5,8 +5,8 @@ The Executor takes transactions in, from callers, the queue and operators. A Run
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -85,6 +85,7 @@ class Executor:
     async def _start(
         self, request: Request, plan: Callable[[], Plan], options: Options, deadline: float
     ) -> Transaction:
+        ahead = await self._check_catalog(request, plan, options, deadline)
         try:
             # Rule 8: the plan is pinned here, to its catalogue's version.
             accepted = accept(request, plan(), options, self._environment.clock.now_us())
@@ -98,7 +99,11 @@ class Executor:
             if earlier is None:
                 raise
             return earlier
-        stored = await self._drive(self._inline_run(accepted, options), deadline)
+        if ahead and ahead.transaction.catalog == accepted.catalog:
+            run, accepted = ahead, ahead.transaction
+        else:
+            run = self._inline_run(accepted, options)
+        stored = await self._drive(run, deadline)
         # A fence voids the tries that began before it. It does not use up the key.
         if stored.is_fence and stored.accepted_at_us <= accepted.accepted_at_us:
             accepted = replace(accepted, replaces=stored.commits[-1].at_us)
@@ -106,6 +111,26 @@ class Executor:
         if stored.is_fence:
             raise Unavailable(UNKNOWN)
         return stored
+
+    async def _check_catalog(
+        self, request: Request, plan: Callable[[], Plan], options: Options, deadline: float
+    ) -> "Run | None":
+        """A process that was frozen looks for a new catalogue in the transaction's first read.
+
+        The run has sent and written nothing, so it can be dropped if the catalogue has changed.
+        """
+        watch, now_us = self._environment.catalog_watch, self._environment.clock.now_us
+        if watch is None or not watch.is_due:
+            return None
+        run = None
+        with suppress(Rejected):
+            run = self._inline_run(accept(request, plan(), options, now_us()), options)
+        try:
+            async with asyncio.timeout_at(deadline):
+                await watch.check(run.read_ahead if run else None)
+        except TimeoutError as error:
+            raise Unavailable(UNKNOWN) from error
+        return run
 
     def _inline_run(self, accepted: Transaction, options: Options) -> "Run":
         return Run(
@@ -233,6 +258,7 @@ class Run:
         self._key = transaction_key(transaction.id)
         self._attempted: list[Transaction] = []
         self._calls_since_commit_s = 0.0
+        self._ahead: dict[Key, Row | None] = {}
         self._places = Places(environment, transaction.player, by)
         self._announcements = Announcements(environment.announcer, partial(self.signal, "pushed"))
 
@@ -294,6 +320,21 @@ class Run:
                 draft.refuse(_EXPIRED)
         return draft.store() if self._goal == "store" else draft.next_move()
 
+    async def read_ahead(self, also: Key) -> Row | None:
+        """Make its first read now, with one more row, and before anything is enqueued."""
+        move = await self._next_move()
+        wanted = move.keys if isinstance(move, ReadMove) else ()
+        keys = {*wanted, *self._announcements.reads(self.transaction.player)}
+        found = await self._environment.store.read(sorted({*keys, also}))
+        self._ahead = {key: found.get(key) for key in keys}
+        return found.get(also)
+
+    async def _fetch(self, keys: list[Key]) -> Mapping[Key, Row | None]:
+        ahead, self._ahead = self._ahead, {}
+        if ahead and ahead.keys() >= {*keys}:
+            return ahead
+        return await self._environment.store.read(keys)
+
     async def _read(self, wanted: Iterable[Key]) -> None:
         rows = self.known.rows
         whereabouts = self._announcements.reads(self.transaction.player)
@@ -302,7 +343,7 @@ class Run:
         await self._places.take(keys)
         self.reached_out = True
         await self._hedge.start()
-        found, took_s = await timed(self._environment.store.read(keys))
+        found, took_s = await timed(self._fetch(keys))
         rows.update({key: found.get(key) for key in keys})
         if self._key in keys:
             self._adopt(found.get(self._key))

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from mangum import Mangum
@@ -16,15 +17,18 @@ from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
 from twinstep.wiring import Runtime, open_runtime, require_catalog
 
 _TEXT_TYPES = ["application/json", PROBLEM_TYPE, *MEDIA_TYPES.values()]
+# A purchase looks for a new catalogue in its own first read, and /healthz asks nothing of AWS.
+_NO_CATCHING_UP = ("/v1/purchases", "/healthz")
 
 _log = logging.getLogger(__name__)
 
 
 class ApiFunction(Function[Runtime]):
     def __init__(self) -> None:
-        super().__init__(open_runtime)
+        super().__init__(partial(open_runtime, polls=False))
         settings = self._runtime.settings
         require_catalog(settings)
+        self._runtime.require_catalog()
         # Swagger UI would run a third party's scripts on the page where an admin pastes a token.
         self._api = create_api(self._runtime, Verifier(settings), docs_url=None)
         # Mangum would run the lifespan on every invocation.
@@ -41,8 +45,11 @@ class ApiFunction(Function[Runtime]):
             scope["root_path"] = f"/{stage}"
         try:
             async with in_time(scope["aws.context"]) as left_s:
+                ends_at_s = self._loop.time() + left_s - WIND_DOWN_S
+                if not scope["path"].endswith(_NO_CATCHING_UP):
+                    await self._runtime.catch_up()
                 # The engine stops first, since only it knows whether it can promise a 202.
-                deadline_s = max(min(options.deadline_s, left_s - WIND_DOWN_S), 0)
+                deadline_s = max(min(options.deadline_s, ends_at_s - self._loop.time()), 0)
                 scope["state"] = {"options": replace(options, deadline_s=deadline_s)}
                 await self._api(scope, receive, send)
         except TimeoutError:

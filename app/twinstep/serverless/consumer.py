@@ -1,6 +1,7 @@
 """Late copies, jobs and subscribers, in batches from SQS."""
 
 import logging
+from functools import partial
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured
@@ -16,7 +17,7 @@ class ConsumerFunction(Function[Runtime]):
     """Lambda deletes every message that it does not report, so it reports all but the finished."""
 
     def __init__(self) -> None:
-        super().__init__(open_runtime)
+        super().__init__(partial(open_runtime, polls=False))
 
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
         if "job" in event:  # From a schedule. On the queue it has retries and a dead letter.
@@ -36,6 +37,7 @@ class ConsumerFunction(Function[Runtime]):
         try:
             async with in_time(context) as left_s:
                 stop_at_s = self._loop.time() + left_s - WIND_DOWN_S - SETTLE_WITHIN_S
+                await self._runtime.catch_up()
                 consumer = await self._runtime.consumer(queue)
                 return await consumer.process(deliveries, timeout_s=stop_at_s - self._loop.time())
         except TimeoutError:

@@ -33,6 +33,14 @@ from twinstep.economy.packs.steps import Credit, Refund
 from twinstep.economy.step_up.steps import ChooseStage
 
 
+def document_of(catalog: Catalog) -> bytes:
+    return catalog.model_dump_json(exclude_defaults=True).encode()
+
+
+def digest(document: bytes) -> str:
+    return sha256(document).hexdigest()[:16]
+
+
 class Rulebook:
     def __init__(
         self,
@@ -43,8 +51,8 @@ class Rulebook:
     ) -> None:
         """`services` stands in for the catalogue's own `actions`."""
         self.catalog = catalog
-        self.document = catalog.model_dump_json(exclude_defaults=True).encode()
-        self.version = sha256(self.document).hexdigest()[:16]
+        self.document = document_of(catalog)
+        self.version = digest(self.document)
         self.odds_tables = {name: OddsTable(name, each) for name, each in catalog.lotteries.items()}
         # Built on first use: a worker may lack a step that only some other product needs.
         self.offers = cache(self._offers)
