@@ -102,6 +102,40 @@ def test_signing_in_takes_a_staff_token_and_keeps_it_for_the_tab(desk):
     expect(desk.title).to_have_text("Sign in")
 
 
+def test_one_box_finds_a_player_a_transaction_and_an_order(desk, server):
+    player = fresh()
+    order = order_for(server, player)
+    bought = server.buy(player).json()
+    server.buy(player, "raid_tokens")
+    drawn = server.get(player, "/v1/me/draws").json()["entries"][0]
+    desk.sign_in("support")
+
+    desk.open_player(player)
+    expect(desk.rows("Wallet").first.locator("td")).to_have_text(["Gem", "500", "0", "500", "0"])
+    expect(desk.rows("Paid lots").locator("td")).to_have_text(["Gem", "500", "1 JPY"])
+    expect(desk.card("Inventory")).to_contain_text(MARKUP)
+    expect(desk.card("Pity")).to_contain_text(re.compile("Standard Summon.*certain within"))
+    expect(desk.rows("Orders")).to_contain_text(re.compile("3,000 Gems.*3,000 JPY.*credited"))
+    expect(desk.rows("Timeline").first).to_contain_text("Weekly Raid Tokens")
+    pull = desk.rows("Timeline").nth(1)
+    expect(pull).to_contain_text(re.compile("Summon ×10.*Standard Summon.*−3,000 Gem"))
+    expect(pull.get_by_role("listitem")).to_have_count(10)
+    at = datetime.fromisoformat(drawn["at"]).astimezone(TOKYO)
+    expect(pull.locator("time")).to_have_text(f"{at:%F %T}")
+    desk.look("player")
+
+    desk.search(f" {bought['id'].upper()} ")
+    expect(desk.card("Summary")).to_contain_text(re.compile(f"completed.*{player}.*Summon ×10"))
+    desk.look("transaction")
+    desk.search(order)
+    expect(desk.card("Summary")).to_contain_text(re.compile(f"credited.*{player}"))
+    desk.search("nobody")
+    expect(desk.card("Nothing found")).to_be_visible()
+    server.top_up(order, 1)
+    desk.search(order)
+    expect(desk.rows("Several things have this id")).to_have_count(2)
+
+
 @pytest.mark.parametrize("player", [f"{MARKUP} /?#%41+&\u202e店{'W' * 150}", ".."], ids=len)
 def test_everyones_text_stays_text(desk, server, player):
     server.run(player, acquire=[grant("raid_token")])
@@ -199,6 +233,7 @@ def test_it_carries_on_when_the_server_is_stopped_and_restarted(desk, stack, ser
         desk.confirm("Send gift", "Outcome unknown")
         desk.close()
         expect(desk.page.locator("main")).to_contain_text("The server cannot be reached.")
+        expect(desk.page.locator("#unsettled")).to_contain_text("Outcome unknown")
         desk.look("stopped")
     finally:
         server.child = stack.start("serve", "--port", str(server.port))
@@ -235,9 +270,68 @@ def test_a_refund_leaves_debt(desk, server):
     assert len(staff_log(server, player=player, act="refund")) == 1
 
 
+def test_each_role_is_offered_only_what_it_may_do(desk, stack, server):
+    player = fresh()
+    order_for(server, player)
+    stuck = stuck_for(server, player)
+    body = {"rewards": [{"item": "potion"}], "expires_at": "2100-01-01T00:00:00"}
+    sent = server.post("ann", "/v1/admin/broadcasts", body, admin=True).json()
+    sqs, dead = dead_letter_queue(stack)
+    sqs.send_message(QueueUrl=dead, MessageBody="{}")
+    offered = {}
+
+    for role in ("read", "support", "admin"):
+        desk.sign_in(role)
+        desk.open_player(player)
+        offered[role] = {*desk.page.locator("main button").all_inner_texts()}
+        for tab in ("Broadcasts", "Needs attention"):
+            desk.go(tab)
+            if tab == "Needs attention":
+                desk.page.get_by_label("Pending for").select_option("0 seconds")
+                desk.loaded()
+            offered[role] |= {*desk.page.locator("main button").all_inner_texts()}
+        desk.button("Sign out").click()
+
+    sqs.purge_queue(QueueUrl=dead)
+    server.post("ann", f"/v1/admin/broadcasts/{sent['id']}/withdraw", admin=True)
+    server.post("ann", f"/v1/admin/transactions/{stuck}/cancel", admin=True)
+    assert offered["read"] == set()
+    assert offered["support"] == {"Send a gift", "Retry", "Cancel"}
+    more = {"Refund", "Send a broadcast", "Withdraw", "Redrive"}
+    assert offered["admin"] == offered["support"] | more
+
+
 def dead_letter_queue(stack):
     sqs = stack.aws("sqs")
     return sqs, sqs.get_queue_url(QueueName=f"{stack.name}-steps-dead")["QueueUrl"]
+
+
+def test_a_broadcast_is_sent_in_the_games_time_and_withdrawn(desk, server):
+    desk.sign_in()
+    desk.go("Broadcasts")
+
+    desk.button("Send a broadcast").click()
+    desk.fill_gift(300, "Sorry for the outage!")
+    desk.button("Add another reward").click()
+    desk.dialog.get_by_label("Reward", exact=True).last.select_option("potion")
+    desk.dialog.get_by_label("Amount").last.fill("3")
+    desk.dialog.get_by_label("Expires").fill("2099-04-08T05:00")
+    desk.look("broadcast-form")
+    desk.review()
+    desk.confirm("Send to everyone")
+    desk.close()
+
+    [entry] = server.get(fresh(), "/v1/me/inbox").json()["entries"]
+    assert entry["rewards"] == [{"currency": "gem", "amount": 300}, {"item": "potion", "count": 3}]
+    assert entry["expires_at"] == "2099-04-07T20:00:00Z"
+    expect(desk.page.locator("tbody tr").first).to_contain_text("2099-04-08 05:00:00live")
+    desk.look("broadcasts")
+    desk.button("Withdraw").click()
+    desk.review()
+    desk.confirm("Withdraw")
+    desk.close()
+    expect(desk.page.locator("tbody tr").first).to_contain_text("withdrawn")
+    assert gifts_of(server, fresh()) == []
 
 
 def test_stuck_transactions_and_dead_letters_page_and_are_put_right(desk, stack, server):
@@ -250,7 +344,7 @@ def test_stuck_transactions_and_dead_letters_page_and_are_put_right(desk, stack,
     desk.sign_in()
     desk.go("Needs attention")
     expect(desk.card("Stuck transactions")).to_contain_text("Nothing is stuck")
-    desk.page.get_by_label("Pending for").select_option("Any time")
+    desk.page.get_by_label("Pending for").select_option("0 seconds")
 
     for title in ("Stuck transactions", "Dead letters"):
         assert desk.to_the_end(title) == 2
@@ -317,6 +411,25 @@ def test_the_timeline_and_the_staff_log_page_to_their_ends(desk, server):
     desk.page.get_by_label("Before").fill(an_hour_ago)
     desk.button("Filter").click()
     expect(desk.card("Acts of staff")).to_contain_text("Nothing is logged")
+
+
+def test_the_catalogues_history_has_its_diffs(desk, stack, tmp_path):
+    first, second = stack.settings["catalog"], tmp_path / "second.yaml"
+    changed = first.read_text().replace("amount: 300}", "amount: 250}")
+    second.write_text(changed.replace("squire", "page"))
+    for file, flags in [(first, []), (second, ["--force", "--reason", MARKUP])]:
+        published = stack.command("catalog", "publish", str(file), *flags)
+        assert published.returncode == 0, published.stderr
+    desk.sign_in("read")
+
+    desk.go("Catalogue")
+    expect(desk.rows("History")).to_contain_text([MARKUP, "replaced"])
+    desk.look("catalogue")
+    desk.page.get_by_role("link", name="No. 2").click()
+
+    expect(desk.rows("Changes").filter(has_text="pull_1")).to_contain_text("300 gem250 gem")
+    expect(desk.rows("Changes").filter(has_text="item squire")).to_contain_text("loss")
+    desk.look("diff")
 
 
 def test_it_stays_under_a_prefix(desk, server):

@@ -94,6 +94,7 @@ async function send(dialog, request, edit) {
       );
     }
   }
+  showUnsettled();
   dialog.afterClosing(() => dispatchEvent(new Event("acted")));
 }
 
@@ -125,6 +126,6 @@ function openDialog(title) {
     close: () => node.close(),
     // No button takes the focus, so a key that is held down confirms nothing.
     show: (...children) => fill(content, children).focus(),
-    afterClosing: (then) => (node.open ? (node.onclose = () => (node.remove(), then())) : then()),
+    afterClosing: (then) => (node.isConnected ? node.addEventListener("close", then) : then()),
   };
 }

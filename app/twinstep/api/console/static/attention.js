@@ -8,7 +8,7 @@ import { may } from "./session.js";
 import { remedies } from "./transactions.js";
 import { money, named, number, orderLink, playerLink, time, transactionLink } from "./words.js";
 
-const WAITS_S = { "5 minutes": 300, "1 hour": 3600, "Any time": 0 };
+const WAITS_S = { "5 minutes": 300, "1 hour": 3600, "0 seconds": 0 };
 const FIRST_LETTERS = 25;
 const MAX_LETTERS = 1000;
 
