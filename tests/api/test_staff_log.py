@@ -98,7 +98,7 @@ async def test_an_order_and_its_refund_are_logged():
         refund = (await listed(http, HISTORY))[0]["transaction"]
         for path in "me/history", "me/orders", f"transactions/{refund}":
             seen = (await http.get(f"/v1/{path}", headers=bearer(PLAYER))).text
-            assert not any(word in seen for word in ("4821", "Chargeback", '"ann"'))
+            assert not any(word in seen for word in ("Ticket", "Chargeback", '"ann"'))
 
 
 async def test_a_job_is_not_sent_until_it_is_logged():

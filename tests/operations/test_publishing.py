@@ -79,7 +79,7 @@ async def test_a_version_is_taken_up_and_a_purchase_makes_no_further_call(studio
             await studio.publish(priced(250))
             await asyncio.sleep(9)
             assert await studio.charged(server) == 250
-            await asyncio.sleep(61)
+            await asyncio.sleep(60.5)  # Between two polls.
             studio.calls.clear()
             assert await studio.charged(server) == 250
             assert sorted(studio.calls) == ["commit", "read", "send"]
@@ -119,7 +119,11 @@ async def test_a_scheduled_version_starts_on_time_unless_it_is_cancelled(studio)
         assert (await studio.roll_back()).restores == 4
 
 
-async def test_each_rollback_goes_one_further_back_and_is_logged(studio):
+async def test_each_rollback_goes_one_further_back_and_is_logged(studio, monkeypatch):
+    async def in_this_thread(work, *args, **kwargs):  # Virtual time sees no threads.
+        return work(*args, **kwargs)
+
+    monkeypatch.setattr(asyncio, "to_thread", in_this_thread)
     async with studio:
         versions = [(await studio.publish(priced(gems))).version for gems in (1, 2, 3)]
         assert [(await studio.roll_back()).version for _ in range(2)] == versions[1::-1]

@@ -47,6 +47,7 @@ def check_what_is_kept(require, table, orders):
     sent = broadcasts_in(rows)
     expected.update(("broadcast", None) for _ in sent)
     expected.update(("withdrawal", None) for each in sent if each.withdrawn_at)
+    expected.update(("publish", None) for _ in table.published)
     require(len(sent) <= 1, "a broadcast is sent once")
     require(found == expected, "each act is logged once", *(found - expected), *(expected - found))
 

@@ -13,7 +13,7 @@ from twinstep.api.routing import CurrentPaging, CurrentRuntime, open_to
 from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Rejected
-from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
+from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, LedgerEntry
 from twinstep.core.paging import Entries, cursor_at
 from twinstep.core.rows import Key, player_partition
 from twinstep.economy.lottery.mechanic import LotteryId
@@ -56,7 +56,7 @@ async def get_draws(
             partition, LEDGER_PREFIX, limit=limit, after=after, descending=True
         )
         for row in [*rows, *page.rows]:
-            draws = _draws_in(row.data)
+            draws = draws_in(LEDGER_ENTRIES.decode(row.data))
             if row.key.name == entry_name:
                 draws = draws[: int(left) if left.isdecimal() else 0]
             while draws and len(found) < paging.limit:
@@ -71,8 +71,7 @@ async def get_draws(
     return Entries(entries=found, next=cursor_at(listing, f"0#{after.name}") if after else None)
 
 
-def _draws_in(data: str) -> list[DrawView]:
-    entry = LEDGER_ENTRIES.decode(data)
+def draws_in(entry: LedgerEntry) -> list[DrawView]:
     return [
         DrawView(
             at=to_datetime(entry.dated_us),

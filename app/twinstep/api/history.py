@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from twinstep.api.draws import DrawView, draws_in
 from twinstep.api.player_views import ViewedPlayer, player_routers, staff_view
 from twinstep.api.routing import CurrentCaller, CurrentPaging, CurrentRuntime
 from twinstep.core.acts import ACT_PREFIX, LOGGED_ACTS, Act
@@ -37,6 +38,8 @@ class HistoryEntry(BaseModel):
 class StaffHistoryEntry(HistoryEntry):
     """An act that changed no balance, such as a gift, has no `changes` and an empty `catalog`."""
 
+    product: str | None = Field(None, description="Only on a purchase.", examples=["pull_1"])
+    draws: list[DrawView] | None = Field(None, description="Only if it drew.")
     act: str | None = Field(None, description="Only on an act of staff.", examples=["gift"])
     actor: str | None = Field(None, examples=["support-1"])
     reason: str | None = Field(None, examples=["Ticket 4821"])
@@ -62,7 +65,9 @@ async def get_history_of_player(
     lists = [Key(player_partition(player), prefix) for prefix in (LEDGER_PREFIX, ACT_PREFIX)]
     rows, cursor = await paging.merged(runtime.store, lists)
     entries = (_shown_to_staff(row, runtime.catalogs.current.catalog.renames) for row in rows)
-    return Entries(entries=[each for each in entries if each.changes or each.act], next=cursor)
+    return Entries(
+        entries=[each for each in entries if each.changes or each.act or each.draws], next=cursor
+    )
 
 
 def _shown(entry: LedgerEntry, renames: Renames) -> HistoryEntry:
@@ -79,7 +84,12 @@ def _shown(entry: LedgerEntry, renames: Renames) -> HistoryEntry:
 def _shown_to_staff(row: Row, renames: Renames) -> StaffHistoryEntry:
     if row.key.name.startswith(LEDGER_PREFIX):
         entry = LEDGER_ENTRIES.decode(row.data)
-        return StaffHistoryEntry(**dict(_shown(entry, renames)), **_who_and_why(entry.act))
+        bought: JsonObject = {"product": entry.product, "draws": draws_in(entry)}
+        return StaffHistoryEntry(
+            **dict(_shown(entry, renames)),
+            **{name: value for name, value in bought.items() if value},
+            **_who_and_why(entry.act),
+        )
     logged = LOGGED_ACTS.decode(row.data)
     return StaffHistoryEntry(
         transaction=logged.transaction or "",

@@ -45,7 +45,6 @@ class LedgerEntry:
     draws: list[KeptDraw] = field(default_factory=list)
     """Those that this commit made, or put past undoing."""
     product: str | None = None
-    """Only beside draws."""
 
     @property
     def dated_us(self) -> int:

@@ -114,7 +114,7 @@ class Overlay:
                 clock_us,
                 transaction.act,
                 draws,
-                transaction.product if draws else None,
+                transaction.product,
             )
             key = ledger_key(transaction.player, version, transaction.id)
             writes.append(Put(Row(key, version, LEDGER_ENTRIES.encode(entry)), None))
