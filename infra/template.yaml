@@ -344,8 +344,8 @@ Resources:
         - AllowsBrowsers
         - AllowOrigins: !Ref CorsOrigins
           AllowMethods: [GET, POST]
-          AllowHeaders: [Authorization, Content-Type, Idempotency-Key, Prefer]
-          ExposeHeaders: [Location, Retry-After]
+          AllowHeaders: [Authorization, Content-Type, Idempotency-Key, If-None-Match, Prefer]
+          ExposeHeaders: [ETag, Location, Retry-After]
           MaxAge: 7200
         - !Ref AWS::NoValue
 

@@ -241,8 +241,14 @@ class Twinstep(Construct):
         cors = gateway.CorsPreflightOptions(
             allow_origins=[*cors_origins],
             allow_methods=[gateway.CorsHttpMethod.GET, gateway.CorsHttpMethod.POST],
-            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Prefer"],
-            expose_headers=["Location", "Retry-After"],
+            allow_headers=[
+                "Authorization",
+                "Content-Type",
+                "Idempotency-Key",
+                "If-None-Match",
+                "Prefer",
+            ],
+            expose_headers=["ETag", "Location", "Retry-After"],
             max_age=Duration.hours(2),
         )
         api = gateway.HttpApi(

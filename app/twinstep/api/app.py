@@ -16,6 +16,7 @@ from twinstep.api import (
     jobs,
     lookups,
     lotteries,
+    names,
     operations,
     packs,
     products,
@@ -34,6 +35,7 @@ _ROUTERS = (
     transactions.router,
     transactions.admin,
     products.router,
+    names.router,
     packs.router,
     packs.admin,
     stores.router,
@@ -93,7 +95,7 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
             CORSMiddleware,
             allow_origins=runtime.settings.cors_origins,
             allow_methods=["GET", "POST"],
-            allow_headers=["Authorization", "Idempotency-Key", "Prefer"],
-            expose_headers=["Location", "Retry-After"],
+            allow_headers=["Authorization", "Idempotency-Key", "If-None-Match", "Prefer"],
+            expose_headers=["ETag", "Location", "Retry-After"],
         )
     return api

@@ -21,6 +21,7 @@ async def get_odds(
 ) -> LotteryOdds:
     """The exact odds of each tier and prize, and those of this player's next pull."""
     rules = runtime.catalogs.current
-    state = await state_in(runtime.player(caller.player), lottery_id)
+    player = await rules.publicity.as_known_to(runtime.player(caller.player))
+    state = await state_in(player, lottery_id)
     # The first request for a lottery solves its chains, which must not hold up purchases.
     return await asyncio.to_thread(rules.odds_tables[lottery_id].odds, state)

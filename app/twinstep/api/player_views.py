@@ -30,8 +30,13 @@ async def _viewed_player(request: Request, caller: CurrentCaller) -> str:
 ViewedPlayer = Annotated[str, Depends(_viewed_player)]
 
 
-async def _current_player(player: ViewedPlayer, runtime: CurrentRuntime) -> Player:
-    return runtime.player(player)
+async def _current_player(
+    request: Request, viewed: ViewedPlayer, runtime: CurrentRuntime
+) -> Player:
+    player = runtime.player(viewed)
+    if hasattr(request.state, "named_player"):  # Staff see secrets too.
+        return player
+    return await runtime.catalogs.current.publicity.as_known_to(player)
 
 
 CurrentPlayer = Annotated[Player, Depends(_current_player)]

@@ -43,11 +43,11 @@ async def get_products(
     caller: CurrentCaller, runtime: CurrentRuntime, paging: CurrentPaging
 ) -> Entries[ProductView]:
     """Every product in order of id, with its price and what is left for this player."""
-    rules = runtime.catalogs.current
-    ids = rules.catalog.product_ids
+    rules, player = runtime.catalogs.current, runtime.player(caller.player)
+    ids = rules.publicity.product_ids(player.now)
     start = bisect_right(ids, paging.place(_LISTING) or "")
     page = ids[start : start + paging.limit]
-    listings = await list_products(rules, runtime.player(caller.player), page)
+    listings = await list_products(rules, player, page)
     return Entries(
         entries=[_view(product, listing, rules.catalog) for product, listing in listings.items()],
         next=cursor_at(_LISTING, page[-1]) if start + len(page) < len(ids) else None,

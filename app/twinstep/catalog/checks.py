@@ -25,9 +25,8 @@ def catalog_problems(catalog: Catalog, custom_steps: Sequence[type[Step]]) -> It
     kinds = step_kinds(custom_steps, catalog.actions, _call_nothing)
     offers: dict[Location, Offer] = {}
     for name, product in catalog.products.items():
-        place, starts, ends = ("products", name), product.starts_at, product.ends_at
-        if starts and ends and catalog.instant(ends) <= catalog.instant(starts):
-            yield (*place, "ends_at"), "it is not after starts_at"
+        place = ("products", name)
+        yield from within(place, _window_problems(product, catalog))
         faults = [*_step_problems(product, kinds, catalog)]
         yield from within(place, faults)
         if not faults:
@@ -37,6 +36,16 @@ def catalog_problems(catalog: Catalog, custom_steps: Sequence[type[Step]]) -> It
         yield from ((location, message) for message in offer_problems(offer, catalog))
     for mechanic in MECHANICS:
         yield from mechanic.problems(catalog, offers)
+
+
+def _window_problems(product: Product, catalog: Catalog) -> Iterator[Problem]:
+    ends = product.ends_at
+    for key, begins in {
+        "starts_at": product.starts_at,
+        "visible_from": product.visible_from,
+    }.items():
+        if begins and ends and catalog.instant(ends) <= catalog.instant(begins):
+            yield ("ends_at",), f"it is not after {key}"
 
 
 def _step_problems(product: Product, kinds: Kinds, catalog: Catalog) -> Iterator[Problem]:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import MAXYEAR, datetime
 from typing import Any
 
 from pydantic import BaseModel
 
+from twinstep.catalog.secrecy import NEVER, Entry, Secrets
 from twinstep.catalog.steps import arguments_of
 from twinstep.core.codec import JsonObject
 from twinstep.economy.catalog import Catalog, Product
@@ -21,7 +23,9 @@ from twinstep.economy.changes import (
 )
 from twinstep.economy.mechanics import MECHANICS
 
-_PRODUCTS = Section("products", "product", told_apart=("starts_at", "ends_at", "step_up"))
+_PRODUCTS = Section(
+    "products", "product", told_apart=("starts_at", "ends_at", "step_up", "visible_from", "hidden")
+)
 _ACTIONS = Section("actions", "action")
 _SECTIONS = (*(each for mechanic in MECHANICS for each in mechanic.sections), _PRODUCTS, _ACTIONS)
 _PHRASES = {k.action: (k, say) for each in MECHANICS for k, say in each.phrases.items()}
@@ -35,6 +39,7 @@ def diff(old: Catalog, new: Catalog, *, rollback: bool = False) -> list[Differen
     for section in _SECTIONS:
         for pair in comparison.pairs(section.name):
             found += _entry_differences(comparison, section, pair)
+    found += _secrecy_differences(comparison)
     for mechanic in MECHANICS:
         found += mechanic.differences(comparison)
     by_subject = defaultdict(list)
@@ -70,6 +75,28 @@ def _entry_differences(
     yield from changed_values(subject, before, after)
 
 
+def _secrecy_differences(comparison: Comparison) -> Iterator[Difference]:
+    """Of all that is secret, since a change to one product can give away an item or a lottery."""
+    before, after = _secrecy(comparison.old), _secrecy(comparison.new)
+    for section in _SECTIONS:
+        for pair in comparison.pairs(section.name):
+            was = before.get(Entry(section.name, pair.was)) if pair.old else None
+            now = after.get(Entry(section.name, pair.name))
+            if pair.new and was != now:
+                yield Difference(section.subject(pair.name), "secret", was, now)
+
+
+def _secrecy(catalog: Catalog) -> dict[Entry, str]:
+    def in_zone(moment: datetime) -> str:
+        # The calendar's last day may have no time in this zone.
+        return str(moment if moment.year == MAXYEAR else moment.astimezone(catalog.zone))
+
+    return {
+        entry: "for good" if moment == NEVER else f"until {in_zone(moment)}"
+        for entry, moment in Secrets(catalog).until.items()
+    }
+
+
 def _written(entry: BaseModel) -> JsonObject:
     return entry.model_dump(mode="json", exclude={"formerly"})
 
@@ -90,6 +117,7 @@ def _window(entry: object, catalog: Catalog) -> dict[str, str]:
     if not isinstance(entry, Product):
         return {}
     ends = {"on sale from": entry.starts_at, "on sale until": entry.ends_at}
+    ends["codes work from"] = entry.visible_from if entry.hidden else None
     zoned = {k: v if v.tzinfo else v.replace(tzinfo=catalog.zone) for k, v in ends.items() if v}
     return {what: moment.isoformat(" ") for what, moment in zoned.items()}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from twinstep.catalog.document import Node
 from twinstep.catalog.loading import Finding, finding, load_with_tree
-from twinstep.catalog.text_fields import written_steps
+from twinstep.catalog.text_fields import metadata_nodes, written_steps
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.mechanics import MECHANICS
@@ -19,16 +19,18 @@ def lint(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Catalog, list[
     for action, step in written_steps(root):
         if action.value in catalog.actions:
             findings.update(_argument_warnings(step))
+    for metadata in metadata_nodes(root):
+        findings.update(_argument_warnings(metadata, "game"))
     return catalog, [f"{path}:{line}: warning: {text}" for line, text in sorted(findings)]
 
 
-def _argument_warnings(arguments: Node) -> Iterator[Finding]:
-    """A service declares no types, so nothing says which of its arguments are text."""
+def _argument_warnings(arguments: Node, reader: str = "service") -> Iterator[Finding]:
+    """A service declares no types, nor does metadata, so nothing says which values are text."""
     for node in arguments.walk():
         if node.bare_key:
             yield node.line, f"{node.label!r} follows a comma, so it is a key: quote the text"
         elif type(node.value) in (int, float) and not _is_plain_number(node):
-            message = f"for {node.typed} the service gets the number {node.value}"
+            message = f"for {node.typed} the {reader} gets the number {node.value}"
             yield node.line, f"{message}: if it is text, quote it"
 
 

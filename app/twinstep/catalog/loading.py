@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import orjson
 from pydantic import ValidationError
 
 from twinstep.catalog.checks import catalog_problems
 from twinstep.catalog.document import TOO_LARGE, Malformed, Node, parse
 from twinstep.catalog.explain import explain
-from twinstep.catalog.text_fields import restore_text
+from twinstep.catalog.text_fields import metadata_nodes, restore_text
 from twinstep.core.errors import Misconfigured
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
@@ -17,6 +18,8 @@ from twinstep.economy.fields import dotted
 
 BUNDLED_CATALOG = Path(__file__).parents[1] / "economy" / "bundled.yaml"
 MAX_FILE_BYTES = 4 * 1024 * 1024
+# One answer holds all of it, and Lambda's may have 6 MB.
+_MAX_METADATA_BYTES_IN_ALL = 2 * 1024 * 1024
 _MAX_CHECK_PROBLEMS = 500
 _MAY_BE_BLANK = ("currencies", "items", "stores")
 
@@ -37,6 +40,7 @@ def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Cata
         _fill_blanks(root)
         restore_text(root, custom_steps)
         _refuse_large_numbers(root)
+        _refuse_much_metadata(root)
     except Malformed as error:
         raise CatalogError(f"{path}:{error.line}: {error}") from error
     catalog, dropped = _salvage(root, findings)
@@ -79,6 +83,14 @@ def _refuse_large_numbers(root: Node) -> None:
     for node in root.walk():
         if node.value == TOO_LARGE:
             message = f"{node.typed[:40]} is too large a number: if it is text, quote it"
+            raise Malformed(node.line, message)
+
+
+def _refuse_much_metadata(root: Node) -> None:
+    size = 0
+    for node in metadata_nodes(root):
+        if (size := size + len(orjson.dumps(node.plain()))) > _MAX_METADATA_BYTES_IN_ALL:
+            message = f"all metadata together may have up to {_MAX_METADATA_BYTES_IN_ALL} bytes"
             raise Malformed(node.line, message)
 
 

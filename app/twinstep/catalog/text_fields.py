@@ -43,6 +43,11 @@ def written_steps(root: Node) -> Iterator[tuple[Node, Node]]:
                 yield from ((action, step) for action in step.select("action"))
 
 
+def metadata_nodes(root: Node) -> Iterator[Node]:
+    for holder in ("*.*", "lotteries.*.tiers.*", "lotteries.*.tiers.*.prizes.*"):
+        yield from root.select(f"{holder}.metadata")
+
+
 def _as_typed(*nodes: Node) -> None:
     for node in nodes:
         node.value = node.typed or node.value

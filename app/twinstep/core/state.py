@@ -87,6 +87,11 @@ StateT = TypeVar("StateT", bound=State)
 _BUILT_IN_KINDS: dict[str, type[BuiltInState]] = {}
 
 
+def kinds_named_after(section: str) -> list[type[BuiltInState]]:
+    """The state in which a player holds something of that section of the catalogue."""
+    return [k for k in _BUILT_IN_KINDS.values() if k.named_after == section and not k.shared]
+
+
 def translate_name(kind: str, name: str, translate: Translate) -> str:
     built_in = _BUILT_IN_KINDS.get(kind)
     return built_in.translate_name(name, translate) if built_in else name

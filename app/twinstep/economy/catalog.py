@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args, get_origin
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from twinstep.core.renames import Renames
 from twinstep.core.services import Service
 from twinstep.economy.fields import (
     LAST_INSTANT,
+    Described,
     Location,
     Moment,
     Name,
@@ -31,12 +32,16 @@ from twinstep.economy.step_up.model import Stage, StepUp
 from twinstep.economy.wallet.model import MAX_CURRENCIES, Currency
 
 
-class Product(Stage, Renamable):
+class Product(Stage, Renamable, Described):
     name: Text = ""
     starts_at: Moment | None = None
     ends_at: Moment | None = None
     """The first moment at which it is no longer sold."""
     step_up: StepUp | None = None
+    visible_from: Moment | None = None
+    """Until then players cannot learn of it, or of what only it uses. No code gives it either."""
+    hidden: bool = False
+    """Keeps it from players for good. A code or an admin can still give it."""
 
     @property
     def stages(self) -> dict[Location, Stage]:
@@ -93,11 +98,6 @@ class Catalog(Spec):
         return ZoneInfo(self.timezone)
 
     @cached_property
-    def product_ids(self) -> list[str]:
-        """Sorted, so that a page of them is found by bisection."""
-        return sorted(self.products)
-
-    @cached_property
     def pack_ids(self) -> dict[tuple[str, str], str]:
         """The pack that each store's product id stands for."""
         packs = self.packs.items()
@@ -128,8 +128,18 @@ class Catalog(Spec):
         zoned = moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
         return min(zoned, LAST_INSTANT).astimezone(UTC)
 
+    def is_announced(self, product: Product, now: datetime) -> bool:
+        return not product.visible_from or now >= self.instant(product.visible_from)
+
     def reward_problems(self, reward: Reward) -> Iterator[tuple[str, str]]:
         if reward.item:
             yield from reference("item", reward.item, self.items)
         if reward.currency:
             yield from reference("currency", reward.currency, self.currencies)
+
+
+DESCRIBED_SECTIONS = tuple(
+    name
+    for name, field in Catalog.model_fields.items()
+    if get_origin(field.annotation) is dict and issubclass(get_args(field.annotation)[1], Described)
+)

@@ -34,6 +34,7 @@ CERTAIN = 10**9
 NAME_PATTERN = r"^[^\s\x00-\x1f\x7f-\x9f/#]+$"
 MAX_NAME_LENGTH = 64
 MAX_EARLIER_IDS = 20
+MAX_METADATA_BYTES = 4096
 LAST_INSTANT = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 """Where Python's calendar ends. Any later time counts as this one."""
 # Looking for the nearest name costs a comparison with each one, for each mistake.
@@ -161,6 +162,22 @@ class Renamable(Spec):
         BeforeValidator(as_list, json_schema_input_type=Name | list[Name]),
     ] = ()
     """Its earlier id, or all of them with the oldest first. Players' state stays under that one."""
+
+
+def _check_metadata(metadata: JsonObject) -> JsonObject:
+    if (size := len(orjson.dumps(metadata))) > MAX_METADATA_BYTES:
+        raise ValueError(f"it has {size} bytes as JSON, and may have up to {MAX_METADATA_BYTES}")
+    return metadata
+
+
+class Described(Spec):
+    """What a game shows. A section of these needs no more to be in `GET /v1/names`."""
+
+    metadata: Annotated[JsonObject, AfterValidator(_check_metadata)] = {}
+    """Your own data for the game, such as an icon or translations. Players can read it."""
+
+    def described(self) -> JsonObject:
+        return {"name": getattr(self, "name", ""), "metadata": self.metadata}
 
 
 def formerly_problems(entries: Mapping[str, Renamable]) -> Iterator[tuple[str, str]]:

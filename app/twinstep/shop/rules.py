@@ -31,6 +31,7 @@ from twinstep.economy.offers import ExpectedPrice, Offer
 from twinstep.economy.packs.model import Storefront
 from twinstep.economy.packs.steps import Credit, Refund
 from twinstep.economy.step_up.steps import ChooseStage
+from twinstep.shop.publicity import Publicity
 
 
 def document_of(catalog: Catalog) -> bytes:
@@ -54,6 +55,7 @@ class Rulebook:
         self.document = document_of(catalog)
         self.version = digest(self.document)
         self.odds_tables = {name: OddsTable(name, each) for name, each in catalog.lotteries.items()}
+        self.publicity = Publicity(catalog)
         # Built on first use: a worker may lack a step that only some other product needs.
         self.offers = cache(self._offers)
 
@@ -114,9 +116,18 @@ class Rulebook:
     def purchase(
         self, product: str, quantity: int, expected_price: ExpectedPrice | None, now: datetime
     ) -> Plan:
+        """A player's own, to whom a secret product is as unknown as any other."""
+        found = self.catalog.products.get(product)
+        if found and (found.hidden or not self.catalog.is_announced(found, now)):
+            raise _no_product(product)
+        return self.any_product(product, quantity, expected_price, now)
+
+    def any_product(
+        self, product: str, quantity: int, expected_price: ExpectedPrice | None, now: datetime
+    ) -> Plan:
         found = self.catalog.products.get(product)
         if found is None:
-            raise Rejected("product_not_found", unknown("product", product, ()))
+            raise _no_product(product)
         most = MAX_STEPS if found.step_up else MAX_QUANTITY
         if not 1 <= quantity <= most:
             raise Rejected("invalid_request", f"The quantity must be from 1 to {most}.")
@@ -204,6 +215,10 @@ class Rulebook:
     def _check(self, offer: Offer, now: datetime | None = None) -> None:
         for problem in offer_problems(offer, self.catalog, now):
             raise Rejected("invalid_request", problem)
+
+
+def _no_product(product: str) -> Rejected:
+    return Rejected("product_not_found", unknown("product", product, ()))
 
 
 def _check_refusable_once(own: Offer, stages: Sequence[Offer], quantity: int) -> None:

@@ -5,13 +5,13 @@ from typing import Self
 from pydantic import model_validator
 
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Amount, Renamable, Text
+from twinstep.economy.fields import Amount, Described, Renamable, Text
 from twinstep.economy.rewards import Reward
 
 MAX_CONVERSIONS = 3
 
 
-class Item(Renamable):
+class Item(Renamable, Described):
     name: Text = ""
     max: Amount | None = None
     """The most that a player can hold. The rest goes to the inbox, unless it converts."""

@@ -7,10 +7,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_AMOUNT, MAX_DRAWS
 from twinstep.economy.fields import (
     CERTAIN,
     MAX_EARLIER_IDS,
+    Described,
     Label,
     Name,
     Rate,
@@ -29,7 +31,7 @@ Pulls = Annotated[int, Field(strict=True, ge=1, le=MAX_DRAWS)]
 Share = Annotated[int, Field(strict=True, ge=1, le=MAX_PER_PULL)]
 
 
-class Prize(Spec):
+class Prize(Described):
     item: Name
     count: Share = 1
     weight: Share = 1
@@ -37,6 +39,9 @@ class Prize(Spec):
     featured: bool = False
     stock: Share = 1
     """How many of it a full box holds."""
+
+    def described(self) -> JsonObject:
+        return {"item": self.item, "count": self.count, "metadata": self.metadata}
 
 
 class Pity(Spec):
@@ -95,7 +100,7 @@ class Pool(NamedTuple):
     """The running total of their weights."""
 
 
-class Tier(Renamable):
+class Tier(Renamable, Described):
     formerly: Annotated[
         tuple[Label, ...],
         Field(max_length=MAX_EARLIER_IDS),
@@ -108,6 +113,9 @@ class Tier(Renamable):
     prizes: Annotated[tuple[Prize, ...], Field(min_length=1)]
     pity: Pity | None = None
     featured: Featured | None = None
+
+    def described(self) -> JsonObject:
+        return super().described() | {"prizes": [prize.described() for prize in self.prizes]}
 
     @cached_property
     def first_id(self) -> str:
@@ -157,7 +165,7 @@ def tiers_section(lottery_first_id: str) -> str:
     return f"tiers/{lottery_first_id}"
 
 
-class Lottery(Renamable):
+class Lottery(Renamable, Described):
     name: Text = ""
     tiers: Annotated[tuple[Tier, ...], Field(min_length=1, max_length=MAX_TIERS)]
     """From rarest to commonest."""
@@ -167,6 +175,9 @@ class Lottery(Renamable):
     spark: Reward | None = None
     """The points that each pull earns, which a product can take in exchange for a prize."""
     box: Box | None = None
+
+    def described(self) -> JsonObject:
+        return super().described() | {"tiers": [tier.described() for tier in self.tiers]}
 
     @cached_property
     def base_rates(self) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from twinstep.economy.fields import Amount, Name, Renamable, Spec, Text
+from twinstep.economy.fields import Amount, Described, Name, Renamable, Spec, Text
 from twinstep.economy.rewards import Price
 from twinstep.economy.step_up.model import WrittenSteps
 
@@ -42,7 +42,7 @@ class PackLimit(Spec):
     reset: Literal["never", "daily", "weekly", "monthly"] = "never"
 
 
-class Pack(Renamable):
+class Pack(Renamable, Described):
     name: Text = ""
     ids: dict[Name, StoreId] = {}
     """Its product id in each store. The default is the pack's own id."""

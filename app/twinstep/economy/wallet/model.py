@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Renamable, Text
+from twinstep.economy.fields import Described, Renamable, Text
 from twinstep.economy.rewards import Goods, Price
 
 MAX_CURRENCIES = 100
@@ -14,7 +14,7 @@ SANDBOX_MONEY = "XTS"
 """ISO 4217's code for tests. A sandbox order's lots are paid in it, and no report counts them."""
 
 
-class Currency(Renamable):
+class Currency(Renamable, Described):
     name: Text = ""
     spend: Literal["free_first", "paid_first"] = "free_first"
     """Paid lots always go oldest first."""

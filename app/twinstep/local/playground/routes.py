@@ -60,12 +60,13 @@ def playground(recorder: Recorder, watcher: CatalogWatcher) -> APIRouter:
     @router.get("/playground/catalog")
     async def catalog(runtime: CurrentRuntime) -> JsonObject:
         rules = runtime.catalogs.current
+        public = (await rules.publicity.as_known_to(runtime.player("nobody"))).catalog
         return {
             "version": rules.version,
             "mistake": watcher.mistake,
             "currencies": [[k, v.name or k] for k, v in rules.catalog.currencies.items()],
             "items": [[k, v.name or k] for k, v in rules.catalog.items.items()],
-            "lotteries": [[k, v.name or k] for k, v in rules.catalog.lotteries.items()],
+            "lotteries": [[k, v.name or k] for k, v in public.lotteries.items()],
         }
 
     @router.post("/playground/purchases")

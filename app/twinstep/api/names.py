@@ -1,0 +1,54 @@
+"""What things are called, so that a game needs no second copy of the catalogue."""
+
+from typing import Annotated
+
+from fastapi import Header, Response
+from pydantic import BaseModel, Field, RootModel
+
+from twinstep.api.routing import CurrentCaller, CurrentRuntime, player_router
+from twinstep.core.codec import JsonObject
+
+router = player_router("shop")
+
+
+class PrizeName(BaseModel):
+    item: str = Field(description="As in a transaction's `prizes`.", examples=["potion"])
+    count: int
+    metadata: JsonObject
+
+
+class TierName(BaseModel):
+    name: str = Field(examples=["ssr"])
+    metadata: JsonObject = Field(examples=[{"colour": "gold"}])
+    prizes: list[PrizeName]
+
+
+class EntryName(BaseModel):
+    name: str = Field(description="Empty if the catalogue gives none.", examples=["Potion"])
+    metadata: JsonObject = Field(description="The studio's own.", examples=[{"icon": "potion.png"}])
+    tiers: list[TierName] = Field([], description="Only a lottery has them, rarest first.")
+
+
+class Names(RootModel[dict[str, dict[str, EntryName]]]):
+    """By section of the catalogue, such as `items`, and then by id."""
+
+
+@router.get(
+    "/names", response_model=Names, responses={304: {"description": "They have not changed."}}
+)
+async def get_names(
+    caller: CurrentCaller,
+    runtime: CurrentRuntime,
+    cached: Annotated[
+        str, Header(alias="If-None-Match", description="The `ETag` of an earlier answer.")
+    ] = "",
+) -> Response:
+    """The name and metadata of everything that this player may know of."""
+    names = await runtime.catalogs.current.publicity.names(runtime.player(caller.player))
+    tag = f'"{names.digest}"'
+    # Private, since one player may hold what is a secret to another.
+    headers = {"ETag": tag, "Cache-Control": "private, no-cache"}
+    # A proxy that compresses the body marks its tag as weak.
+    if {tag, "*"} & {each.strip().removeprefix("W/") for each in cached.split(",")}:
+        return Response(status_code=304, headers=headers)
+    return Response(names.body, headers=headers, media_type="application/json")
