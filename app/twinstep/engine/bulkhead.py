@@ -18,11 +18,13 @@ class Busy(Unavailable):
 class Bulkhead:
     """Lets whatever runs wait on, such as a service, hold no more places than it leaves free.
 
-    So one of them gets half of the places, two get a third each, and some are always left.
+    So one of them gets half of the places, and two get a third each. The last quarter goes only
+    to what holds none, so that the queue keeps moving behind any number of them.
     """
 
     def __init__(self, places: int, *, rests: bool = False) -> None:
         self._free = places
+        self._reserve = places // 4
         self._held_since: dict[Hashable, list[float]] = {}
         self._released = asyncio.Event()
         self._rests = rests
@@ -32,7 +34,9 @@ class Bulkhead:
     @asynccontextmanager
     async def place(self, name: Hashable, patience_s: float = _PATIENCE_S) -> AsyncIterator[None]:
         """Raises Busy unless `name` is, or soon comes, within its share."""
-        while len(holders := self._held_since.get(name, [])) >= max(self._free, 1):
+        while (holders := self._held_since.get(name)) and self._free <= max(
+            len(holders), self._reserve
+        ):
             try:
                 async with asyncio.timeout_at(holders[0] + patience_s):
                     await self._released.wait()
