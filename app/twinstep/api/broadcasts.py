@@ -17,7 +17,7 @@ from twinstep.core.paging import Entries, cursor_at
 from twinstep.economy.fields import Moment, Text
 from twinstep.economy.inbox.broadcasts import Broadcast
 from twinstep.economy.inbox.model import MAX_GIFT_REWARDS
-from twinstep.economy.rewards import Reward
+from twinstep.economy.rewards import GiftReward
 from twinstep.wiring import Runtime
 
 admin = admin_router()
@@ -29,7 +29,7 @@ class NewBroadcast(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     message: Text = Field("", examples=["Sorry for the outage!"])
-    rewards: list[Reward] = Field(
+    rewards: list[GiftReward] = Field(
         min_length=1, max_length=MAX_GIFT_REWARDS, examples=[[{"currency": "gem", "amount": 300}]]
     )
     expires_at: Moment = Field(

@@ -66,7 +66,7 @@ def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
         model = _model_in(field.annotation) or model
         if getattr(field.annotation, "__origin__", None) is dict:
             next(parts, None)
-    return list(model.model_fields)
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _model_in(annotation: object) -> type[BaseModel] | None:

@@ -72,6 +72,8 @@ class Step(BaseModel):
     """Keeps it out of products, so that no player can start it."""
     draws: ClassVar[bool] = False
     """Whether it only decides what to deliver. The steps that it adds always share a commit."""
+    only_checks: ClassVar[bool] = False
+    """Whether it changes nothing. The table steps that rest on its answer share its commit."""
     max_result_bytes: ClassVar[int] = 2048
     """Results share the transaction's one row, which must not fill up after the charge."""
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from twinstep.core.renames import Renames
 from twinstep.core.services import Service
+from twinstep.economy.energy.model import MAX_ENERGIES, Energy
 from twinstep.economy.fields import (
     LAST_INSTANT,
     Described,
@@ -27,7 +28,8 @@ from twinstep.economy.inventory.model import MAX_CONVERSIONS, Item
 from twinstep.economy.limits.model import Resets
 from twinstep.economy.lottery.model import Lottery, tiers_section
 from twinstep.economy.packs.model import MAX_PACKS, MAX_STORES, Pack, Storefront
-from twinstep.economy.rewards import Reward
+from twinstep.economy.passes.model import MAX_PASSES, Pass
+from twinstep.economy.rewards import SECTIONS, Reward
 from twinstep.economy.step_up.model import Stage, StepUp
 from twinstep.economy.wallet.model import MAX_CURRENCIES, Currency
 
@@ -69,6 +71,10 @@ class Catalog(Spec):
     """Only those that have been renamed."""
     counters: dict[Name, Renamable] = {}
     """Only those counters of `limit.count` that have been renamed."""
+    energies: Annotated[dict[Name, Energy], Field(max_length=MAX_ENERGIES)] = {}
+    """What refills with time, such as stamina."""
+    passes: Annotated[dict[Name, Pass], Field(max_length=MAX_PASSES)] = {}
+    """What a player holds for so many days."""
 
     @cached_property
     def renamable(self) -> dict[str, dict[str, Renamable]]:
@@ -132,10 +138,8 @@ class Catalog(Spec):
         return not product.visible_from or now >= self.instant(product.visible_from)
 
     def reward_problems(self, reward: Reward) -> Iterator[tuple[str, str]]:
-        if reward.item:
-            yield from reference("item", reward.item, self.items)
-        if reward.currency:
-            yield from reference("currency", reward.currency, self.currencies)
+        key, name = reward.goods().subject
+        return reference(key, name, getattr(self, SECTIONS[key]))
 
 
 DESCRIBED_SECTIONS = tuple(

@@ -7,8 +7,12 @@ from twinstep.core.context import Context
 from twinstep.core.limits import MAX_AMOUNT, MAX_BALANCE
 from twinstep.core.rows import Key
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.energy.holding import add_energy
+from twinstep.economy.energy.model import Gauge
 from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_id
 from twinstep.economy.inventory.model import Item, Stack
+from twinstep.economy.passes.holding import add_days
+from twinstep.economy.passes.model import HeldPass
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet.debt import pay_debt
 from twinstep.economy.wallet.model import Lot, Wallet, lots_note
@@ -33,6 +37,12 @@ def delivery_reads(context: Context[Catalog], name: str | None) -> Iterator[Key]
 def goods_reads(context: Context[Catalog], goods: Goods) -> Iterable[Key]:
     if goods.currency:
         return [context.key(Wallet, goods.currency)]
+    if goods.pass_:
+        return [context.key(HeldPass, goods.pass_)]
+    if goods.energy:
+        energy = context.catalog.energies.get(goods.energy)
+        waiting = [overflow_id(context, goods)] if energy and energy.cap else []
+        return [context.key(Gauge, goods.energy), *(context.key(InboxEntry, w) for w in waiting)]
     return delivery_reads(context, goods.item)
 
 
@@ -40,6 +50,11 @@ def take_in(context: Context[Catalog], goods: Goods, note: JsonObject) -> tuple[
     """Give the player as much as fits or converts. Returns how many are left, and a result."""
     if goods.currency:
         return _deposit(context, goods.currency, goods, note), {}
+    if goods.energy:
+        return add_energy(context, goods.energy, goods.quantity, note), {}
+    if goods.pass_:
+        add_days(context, goods.pass_, goods.quantity, note)
+        return 0, {}
     assert goods.item is not None
     item = context.catalog.items.get(goods.item, _RETIRED)
     held = context.get(Stack, goods.item).count

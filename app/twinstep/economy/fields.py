@@ -26,6 +26,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
+from twinstep.core.clock import to_datetime, to_us
 from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_AMOUNT
 
@@ -190,6 +191,10 @@ def formerly_problems(entries: Mapping[str, Renamable]) -> Iterator[tuple[str, s
             if (owner := owners.setdefault(earlier, name)) != name:
                 taken = "is still in use" if owner == earlier else f"was {owner!r} too"
                 yield name, f"{earlier!r} {taken}, and an earlier id can never be reused"
+
+
+def instant_at(at_us: int) -> datetime:
+    return to_datetime(min(at_us, to_us(LAST_INSTANT)))
 
 
 def json_bytes(name: str) -> int:

@@ -1,14 +1,16 @@
 """The one list of mechanics."""
 
+from twinstep.economy.energy.mechanic import ENERGY
 from twinstep.economy.inbox.mechanic import INBOX
 from twinstep.economy.inventory.mechanic import INVENTORY
 from twinstep.economy.limits.mechanic import LIMITS
 from twinstep.economy.lottery.mechanic import LOTTERY
 from twinstep.economy.packs.mechanic import PACKS
+from twinstep.economy.passes.mechanic import PASSES
 from twinstep.economy.step_up.mechanic import STEP_UP
 from twinstep.economy.wallet.mechanic import WALLET
 
-MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS)
+MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS, ENERGY, PASSES)
 
 BUILT_IN_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.steps)
 INTERNAL_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.internal_steps)

@@ -9,6 +9,7 @@ from twinstep.core.audit import Fault
 from twinstep.core.codec import JsonObject
 from twinstep.core.ledger import Change
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.energy.model import REFILL
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Stack
 from twinstep.economy.rewards import Goods
@@ -19,8 +20,6 @@ _ITEM = "item "
 
 
 class _Note(BaseModel):
-    item: str | None = None
-    currency: str | None = None
     lots: list[Lot] = []
 
 
@@ -32,7 +31,7 @@ def count_goods(goods: Iterable[Goods]) -> Counter[str]:
     """By item, by free currency, and by paid currency at each price."""
     counts: Counter[str] = Counter()
     for each in goods:
-        name = _name(each.item, each.currency)
+        name = " ".join(each.subject)
         if each.price:
             name = _paid(name, each.unit_price, each.price.currency)
         counts[name] += each.quantity
@@ -43,6 +42,8 @@ def count_changes(changes: Iterable[Change], *, by_price: bool = True) -> Counte
     """What the player gained or lost in all, under the same names as `count_goods` gives."""
     counts: Counter[str] = Counter()
     for change in changes:
+        if change.note.get(REFILL):  # Time gave it, whatever became of the step.
+            continue
         if change.note.get(PAYS_DEBT) or change.kind == Debt.kind:
             # A payment's two changes cancel out. Any other debt counts as currency lost.
             name = f"debt paid in {change.name}" if change.note else _name(None, change.name)
@@ -64,11 +65,10 @@ def left_by_refund(changes: Sequence[Change]) -> dict[str, int]:
 
 def charge_faults(price: Goods, changes: Iterable[Change]) -> Iterator[Fault]:
     moved = count_changes(changes, by_price=False)
-    if moved != Counter({_name(price.item, price.currency): -price.quantity}):
+    if moved != Counter({" ".join(price.subject): -price.quantity}):
         yield Fault(
             "wrong_price",
-            f"it takes {price.quantity} {price.item or price.currency}, "
-            f"and the ledger has {_listed(moved)}",
+            f"it takes {price.quantity} {price.subject[1]}, and the ledger has {_listed(moved)}",
         )
 
 
@@ -91,8 +91,8 @@ def delivery_faults(
 
 def _subject(change: Change) -> tuple[str, list[Lot]]:
     if change.kind == InboxEntry.kind:
-        note = _Note.model_validate(change.note)
-        return _name(note.item, note.currency), note.lots
+        waiting = Goods.model_validate(change.note, extra="ignore")
+        return " ".join(waiting.subject), lots_in(change.note)
     if change.kind == Wallet.kind:
         return _name(None, change.name), lots_in(change.note)
     if change.kind == Stack.kind:

@@ -280,7 +280,7 @@ class Draft:
             return True
         if self._pauses:
             return False
-        if self._before.fuse:
+        if self._before.fuse or self._rests_on_a_check():
             return True
         previous, record = self._steps[index - 1 : index + 1]
         # A quantity repeats a step. If a repeat is refused, the first must not have been delivered.
@@ -290,6 +290,12 @@ class Draft:
         if not parent or not record.id.startswith(f"{parent}."):
             return False
         return next(self._step(step).draws for step in self._steps if step.id == parent)
+
+    def _rests_on_a_check(self) -> bool:
+        """A check must still be true when delivery begins, so the commit goes on until then."""
+        applied = [record for record in self._steps if record.id in self._applied]
+        checked = any(type(self._step(record)).only_checks for record in applied)
+        return checked and not is_delivering(applied)
 
     def _absorb(
         self, trial: Overlay, record: StepRecord, context: Context[Any] | None, draw_bytes: int = 0

@@ -22,7 +22,7 @@ from twinstep.economy.inbox.broadcasts import (
     broadcast_id,
     broadcast_key,
 )
-from twinstep.economy.rewards import Reward
+from twinstep.economy.rewards import GiftReward
 from twinstep.operations.staff_log import StaffLog
 
 _TRIES = 5
@@ -39,7 +39,7 @@ class Broadcasting:
         self,
         catalog: Catalog,
         message: str,
-        rewards: Sequence[Reward],
+        rewards: Sequence[GiftReward],
         expires_at: datetime,
         act: Act,
         key: str | None = None,
@@ -87,7 +87,7 @@ class Broadcasting:
                 await conflicts.pause_or_raise(conflict)
         raise Rejected("broadcast_not_found", "There is no such broadcast.")
 
-    async def _check(self, new: Broadcast, rewards: Sequence[Reward], catalog: Catalog) -> None:
+    async def _check(self, new: Broadcast, rewards: Sequence[GiftReward], catalog: Catalog) -> None:
         for reward in rewards:
             for _, problem in catalog.reward_problems(reward):
                 raise Rejected("invalid_request", f"rewards: {problem}")

@@ -82,7 +82,7 @@ def gift_totals(steps: Sequence[Step]) -> Counter[str]:
     totals: Counter[str] = Counter()
     for step in steps:
         for reward in step.rewards if isinstance(step, SendGift) else ():
-            totals[reward.item or reward.currency or ""] += reward.quantity
+            totals[reward.goods().subject[1]] += reward.quantity
     return totals
 
 

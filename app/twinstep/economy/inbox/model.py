@@ -10,7 +10,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
-from twinstep.economy.rewards import Goods
+from twinstep.economy.rewards import SECTIONS, Goods
 
 # With their conversions and overflow, this many fit the one commit of a claim.
 MAX_GIFT_REWARDS = 10
@@ -18,7 +18,7 @@ MAX_GIFT_REWARDS = 10
 
 class InboxEntry(BuiltInState):
     kind = "inbox"
-    noted_ids = {"item": "items", "currency": "currencies"}
+    noted_ids = SECTIONS
     goods: list[Goods] = []
     sent_at: datetime | None = None
     gift: bool = False
@@ -32,7 +32,7 @@ class InboxEntry(BuiltInState):
 
     @property
     def stored_format(self) -> int:
-        return 2 if any(goods.price_per for goods in self.goods) else 1
+        return 2 if any(g.price_per or g.energy or g.pass_ for g in self.goods) else 1
 
     def translate_ids(self, translate: Translate) -> Self:
         return self.model_copy(update={"goods": [g.translate_ids(translate) for g in self.goods]})
@@ -42,7 +42,7 @@ class InboxEntry(BuiltInState):
 
 
 def overflow(context: Context[Any], goods: Sequence[Goods]) -> str:
-    """Put some of one item or currency in the inbox, and return the entry's id."""
+    """Put some of one thing in the inbox, and return the entry's id."""
     entry_id = overflow_id(context, goods[0])
     if waiting := context.get(InboxEntry, entry_id).balance:
         goods = [goods[0].of(waiting + goods[0].quantity)]
@@ -53,13 +53,17 @@ def overflow(context: Context[Any], goods: Sequence[Goods]) -> str:
 
 def overflow_id(context: Context[Any], goods: Goods) -> str:
     # A draw must know it before its grants exist, to read it ahead. Paid lots must never merge.
-    source = context.operation if goods.price else f"{goods.item or ''}/{goods.currency or ''}"
+    source = (
+        context.operation
+        if goods.price
+        else f"{goods.item or ''}/{goods.currency or goods.energy or ''}"
+    )
     return f"{to_us(context.accepted_at)}-{sha256(source.encode()).hexdigest()[:16]}"
 
 
 def overflow_note(goods: Sequence[Goods]) -> JsonObject:
     """What the ledger keeps of goods that enter or leave the inbox. Paid ones are noted as lots."""
-    named = goods[0].model_dump(include={"item", "currency"}, exclude_none=True)
+    named: JsonObject = goods[0].named
     lots = [
         {"serial": 1, "units": g.quantity, "unit_price": g.unit_price, "paid_in": g.price.currency}
         for g in goods

@@ -16,7 +16,7 @@ from twinstep.economy.delivery import goods_reads, take_in
 from twinstep.economy.fields import LAST_INSTANT, Moment, Text
 from twinstep.economy.inbox.broadcasts import BroadcastClaim, BroadcastCopy
 from twinstep.economy.inbox.model import MAX_GIFT_REWARDS, InboxEntry, overflow_note
-from twinstep.economy.rewards import Reward
+from twinstep.economy.rewards import GiftReward
 from twinstep.economy.wallet.model import MAX_LOTS
 
 NOT_IN_INBOX = Refused("not_in_inbox", "There is no such entry, or it has been claimed.")
@@ -38,7 +38,7 @@ class SendGift(TableStep):
     action = "inbox.send"
     phases = ("acquire",)
     admin_only = True
-    rewards: Annotated[tuple[Reward, ...], Field(min_length=1, max_length=MAX_GIFT_REWARDS)]
+    rewards: Annotated[tuple[GiftReward, ...], Field(min_length=1, max_length=MAX_GIFT_REWARDS)]
     message: Text = ""
     expires_at: Moment | None = None
 

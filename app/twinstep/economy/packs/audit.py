@@ -13,16 +13,19 @@ from twinstep.core.audit import (
     Table,
     Use,
 )
+from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.energy.steps import GrantEnergy
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.packs.orders import Order, StoreOrder, order_name
 from twinstep.economy.packs.settling import Give, TakeBack
 from twinstep.economy.packs.steps import Credit, Redeem, goods_of, paid_goods
+from twinstep.economy.passes.steps import ExtendPass
 from twinstep.economy.reconcile import count_changes, count_goods, delivery_faults
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet.steps import Deposit
 
-_GIVING: dict[str, type[Grant | Deposit]] = {Grant.action: Grant, Deposit.action: Deposit}
+_GIVING: dict[str, type[Step]] = {k.action: k for k in (Grant, Deposit, GrantEnergy, ExtendPass)}
 
 
 def _guard_faults(name: str, operation: str, table: Table) -> Iterator[Fault]:
@@ -57,7 +60,7 @@ def _credited(step: Credit, evidence: Evidence[Catalog]) -> Iterator[Fault]:
     owed = [paid_goods(evidence.catalog, order.sale)]
     for each in written:
         if kind := _GIVING.get(each["action"]):
-            owed.append(goods_of(kind.model_validate(each, extra="ignore")))
+            owed.append(goods_of(kind.model_validate(each, extra="ignore"), evidence.catalog))
     if count_goods(gives) != count_goods(filter(None, owed)):
         yield Fault("wrong_price", f"it does not give what {step.pack} does in its catalogue")
 
@@ -105,7 +108,7 @@ def _order_faults(player: str, name: str, order: Order, table: Table) -> Iterato
         # One that has never moved may only just have been given, with its refund still to come.
         if given.moves and (due := given.due(order.share)):
             detail = f"order {name} is {order.share} refunded, and {given.refunded} of its"
-            detail += f" {given.goods.quantity} {given.goods.item or given.goods.currency} are"
+            detail += f" {given.goods.quantity} {given.goods.subject[1]} are"
             yield Fault("repeated" if due < 0 else "inexact_refund", detail)
 
 

@@ -67,6 +67,10 @@ class Given(BaseModel):
     missing: int = 0
     moves: int = 0
     """How many refunds and reversals have changed it."""
+    term: str | None = None
+    """Which of a pass's terms its days are."""
+    used_us: int = 0
+    """How much of the last day that was taken had gone already. A reversal does not return it."""
 
     @property
     def taken(self) -> int:
@@ -170,7 +174,7 @@ def refunded_amount(price: Money, share: Fraction) -> int:
 
 
 def plainly(goods: Goods) -> JsonObject:
-    return goods.model_dump(include={"item", "count", "currency", "amount"}, exclude_none=True)
+    return goods.model_dump(exclude={"price", "price_per"}, exclude_none=True)
 
 
 def _listed(counted: Iterable[tuple[Goods, int]]) -> Iterator[JsonObject]:

@@ -22,6 +22,7 @@ from twinstep.economy.packs.orders import (
     refunded_amount,
 )
 from twinstep.economy.packs.taking import give_back, take
+from twinstep.economy.passes.model import TERM
 from twinstep.economy.rewards import Goods
 
 REFUNDED = "order.refunded"
@@ -69,16 +70,19 @@ class Give(OrderStep):
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         order = context.get(Order, self.name)
-        excess = deliver(context, self.goods, {})
-        order.given += _became(self.goods, excess, paid=self.paid)
+        term = context.operation if self.goods.pass_ else None
+        excess = deliver(context, self.goods, {TERM: term} if term else {})
+        order.given += _became(self.goods, excess, paid=self.paid, term=term)
         context.put(order, self.name)
         settling = self.settling(order) if self.last and (order.share or order.refunds) else []
         return Applied(plainly(self.goods) | excess, acquire=settling)
 
 
-def _became(goods: Goods, excess: JsonObject, *, paid: bool = False) -> Iterator[Given]:
+def _became(
+    goods: Goods, excess: JsonObject, *, paid: bool = False, term: str | None = None
+) -> Iterator[Given]:
     if unconverted := goods.quantity - excess.get("converted", 0):
-        yield Given(goods=goods.of(unconverted), paid=paid, inbox=excess.get("inbox"))
+        yield Given(goods=goods.of(unconverted), paid=paid, inbox=excess.get("inbox"), term=term)
     if into := excess.get("into"):
         yield from _became(Goods.model_validate(into, extra="ignore"), into)
 
@@ -102,7 +106,7 @@ class TakeBack(OrderStep):
         (take if due > 0 else give_back)(context, given, abs(due))
         given.moves += 1
         context.put(order, self.name)
-        named = given.goods.model_dump(include={"item", "currency"}, exclude_none=True)
+        named: JsonObject = given.goods.named
         return Applied(named | {"delta": before - given.taken - given.debt, "move": given.moves})
 
 

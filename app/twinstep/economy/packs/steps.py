@@ -14,6 +14,8 @@ from twinstep.core.payments import MAX_ORDER_LENGTH, ORDER_PATTERN, Money
 from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.delivery import goods_reads
+from twinstep.economy.energy.steps import GrantEnergy
 from twinstep.economy.fields import Name
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.limits.steps import CountLimit
@@ -30,6 +32,7 @@ from twinstep.economy.packs.orders import (
     order_name,
 )
 from twinstep.economy.packs.settling import Give, OrderStep
+from twinstep.economy.passes.steps import ExtendPass
 from twinstep.economy.rewards import Goods, Price
 from twinstep.economy.wallet.model import SANDBOX_MONEY
 from twinstep.economy.wallet.steps import Deposit
@@ -78,14 +81,14 @@ class DeliveringStep(OrderStep):
         return [context.key(Order, name) for name in guard_names([self.store], ids)]
 
     def deliver(self, catalog: Catalog, order: Order) -> list[Step]:
-        """The steps that give the pack. A refund can take back its currency and its items."""
+        """The steps that give the pack. A refund can take back whatever is goods."""
         assert order.sale is not None
         always, once = type(self).pack_offers(order.sale.pack)
         steps = [*always.times(order.sale.quantity).acquire]
         steps += once.acquire if order.sale.first_time else []
-        others = [step for step in steps if not goods_of(step)]
+        others = [step for step in steps if not goods_of(step, catalog)]
         paid = paid_goods(catalog, order.sale)
-        goods = [each for each in (paid, *map(goods_of, steps)) if each]
+        goods = [each for each in (paid, *(goods_of(s, catalog) for s in steps)) if each]
         gives = [
             Give(store=self.store, order=self.order, goods=g, paid=g is paid, last=g is goods[-1])
             for g in goods
@@ -129,13 +132,11 @@ class Credit(DeliveringStep):
         if paid := context.catalog.packs[self.pack].paid:
             yield from Deposit(currency=paid.currency, amount=paid.amount).reads(context)
         always, once = type(self).pack_offers(self.pack)
-        offer = always + once
-        for step in (
-            *self._counters(context.catalog),
-            *offer.steps_of(Grant),
-            *offer.steps_of(Deposit),
-        ):
-            yield from step.reads(context)
+        for counter in self._counters(context.catalog):
+            yield from counter.reads(context)
+        for step in (always + once).acquire:
+            if goods := goods_of(step, context.catalog):
+                yield from goods_reads(context, goods)
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         if any(context.find(StoreOrder, name) for name in self.guards):
@@ -217,10 +218,12 @@ def paid_goods(catalog: Catalog, sale: Sale) -> Goods | None:
     return Goods(currency=paid.currency, amount=paid.amount * sale.quantity, price=price)
 
 
-def goods_of(step: Step) -> Goods | None:
+def goods_of(step: Step, catalog: Catalog) -> Goods | None:
     match step:
         case Grant():
             return Goods(item=step.item, count=step.count)
         case Deposit():
             return Goods(currency=step.currency, amount=step.amount)
+        case GrantEnergy() | ExtendPass():
+            return step.goods(catalog)
     return None

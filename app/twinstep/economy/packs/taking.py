@@ -4,9 +4,12 @@ from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import restore
+from twinstep.economy.energy.holding import change_energy, gauge_now
 from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_note
 from twinstep.economy.inventory.model import Item, Stack
 from twinstep.economy.packs.orders import Given
+from twinstep.economy.passes.holding import add_days, take_days
+from twinstep.economy.passes.model import TERM
 from twinstep.economy.wallet.debt import cancel_debt, owe
 from twinstep.economy.wallet.model import Lot, Wallet, lots_note
 
@@ -16,12 +19,24 @@ def take(context: Context[Catalog], given: Given, units: int) -> None:
     if given.goods.currency:
         _take_currency(context, given, given.goods.currency, units - waiting, waiting)
         return
-    assert given.goods.item is not None
-    held = context.get(Stack, given.goods.item).count
-    if found := min(held, units - waiting):
-        context.put(Stack(count=held - found), given.goods.item)
+    found = _take_what_remains(context, given, units - waiting)
     given.plain += waiting + found
     given.missing += units - waiting - found
+
+
+def _take_what_remains(context: Context[Catalog], given: Given, units: int) -> int:
+    _, name = given.goods.subject
+    if given.term:
+        found, used_us = take_days(context, name, units, given.term)
+        given.used_us += used_us
+    elif given.goods.energy:
+        found = min(gauge_now(context, name).amount, units)
+        change_energy(context, name, -found, {})
+    else:
+        held = context.get(Stack, name).count
+        if found := min(held, units):
+            context.put(Stack(count=held - found), name)
+    return found
 
 
 def _take_from_inbox(context: Context[Catalog], given: Given, units: int) -> int:
@@ -89,6 +104,11 @@ def give_back(context: Context[Catalog], given: Given, units: int) -> None:
     if currency := given.goods.currency:
         repaid_free, repaid_lots = cancel_debt(context, currency, debt) if debt else (0, [])
         restore(context, currency, plain + repaid_free, lots + repaid_lots)
+    elif given.goods.energy:
+        change_energy(context, given.goods.energy, plain, {})
+    elif plain and given.goods.pass_:
+        add_days(context, given.goods.pass_, plain, {TERM: given.term}, less_us=given.used_us)
+        given.used_us = 0
     elif plain:
         _return_items(context, given, plain)
 

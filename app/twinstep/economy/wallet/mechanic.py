@@ -11,11 +11,14 @@ from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import Problem, within
 from twinstep.economy.limits.steps import CountLimit
 from twinstep.economy.mechanic import Mechanic, Player
+from twinstep.economy.passes.steps import RequireItem, RequirePass
 from twinstep.economy.step_up.model import Stage
 from twinstep.economy.wallet.audit import RULES
 from twinstep.economy.wallet.debt import Debt
 from twinstep.economy.wallet.model import Wallet
 from twinstep.economy.wallet.steps import Deposit, Withdraw
+
+_TAKING_NOTHING = (CountLimit.action, RequireItem.action, RequirePass.action)
 
 
 class Balance(BaseModel):
@@ -81,7 +84,7 @@ def _price_warnings(product: Product) -> Iterator[Problem]:
 
 
 def _is_free(stage: Stage) -> bool:
-    return all(step["action"] == CountLimit.action for step in stage.consume)
+    return all(step["action"] in _TAKING_NOTHING for step in stage.consume)
 
 
 def code_warnings(price: JsonObject) -> Iterator[Problem]:

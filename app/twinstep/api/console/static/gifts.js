@@ -109,6 +109,7 @@ function rewardField() {
     element("option", { value: "" }, "Choose…"),
     group("Currencies", "currencies"),
     group("Items", "items"),
+    idsIn("energies").length > 0 && group("Energy", "energies"),
   );
   const amount = element("input", { type: "number", required: true, min: 1, step: 1 });
   choice.onchange = () => {
@@ -117,9 +118,10 @@ function rewardField() {
   };
   return {
     fields: [field("Reward", choice), field("Amount", amount)],
-    read: () =>
-      idsIn("currencies").includes(choice.value)
-        ? { currency: choice.value, amount: amount.valueAsNumber }
-        : { item: choice.value, count: amount.valueAsNumber },
+    read() {
+      if (idsIn("items").includes(choice.value)) return { item: choice.value, count: amount.valueAsNumber };
+      const key = idsIn("energies").includes(choice.value) ? "energy" : "currency";
+      return { [key]: choice.value, amount: amount.valueAsNumber };
+    },
   };
 }

@@ -2,14 +2,16 @@
 
 import { playerPath } from "./api.js";
 import { badge, button, card, element, heading, lines, quiet, text } from "./dom.js";
+import { ENERGY, PASSES } from "./energy.js";
 import { sendGift } from "./gifts.js";
 import { list, pagesOf } from "./lists.js";
 import { refundButton } from "./orders.js";
 import { may } from "./session.js";
 import { TIMELINE_COLUMNS } from "./timeline.js";
-import { allGoods, counted, fraction, money, named, number, orderLink, time } from "./words.js";
+import { allGoods, counted, fraction, idsIn, money, named, number, orderLink, time } from "./words.js";
 
 // `view` is a route under the player's, and `entries` finds the rows in its answer.
+// One that `needs` a section of the catalogue shows only if that has entries.
 const HOLDINGS = [
   {
     title: "Wallet",
@@ -41,6 +43,8 @@ const HOLDINGS = [
     empty: "No items.",
     columns: { Item: ([id]) => named("items", id), Count: ([, count]) => number(count) },
   },
+  ENERGY,
+  PASSES,
   {
     title: "Pity",
     view: "lotteries",
@@ -99,7 +103,7 @@ export function playerPage({ id }) {
 
   return [
     heading("Player", id, may("support") && button("Send a gift", () => sendGift(id), "primary")),
-    element("div.holdings", {}, HOLDINGS.map(section)),
+    element("div.holdings", {}, HOLDINGS.filter(({ needs }) => !needs || idsIn(needs).length).map(section)),
     RECORDS.map(section),
   ];
 }

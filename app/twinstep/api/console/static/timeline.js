@@ -41,8 +41,10 @@ function change({ kind, name, delta, balance, undo, note }) {
   const subjects = {
     wallet: () => named("currencies", name),
     item: () => named("items", name),
+    energy: () => [named("energies", name), note.refill && " refilled"],
+    pass: () => ["days of ", named("passes", name)],
     wallet_debt: () => [named("currencies", name), " of debt"],
-    inbox: () => [named("items", note.item) ?? named("currencies", note.currency), " in the inbox"],
+    inbox: () => [named("items", note.item) ?? named("currencies", note.currency) ?? named("energies", note.energy), " in the inbox"],
   };
   return element(
     "span",

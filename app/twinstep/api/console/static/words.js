@@ -52,9 +52,10 @@ export function money({ amount, currency }) {
 export const fraction = (written) => written.split("/").map(Number).reduce((above, below) => above / below);
 
 export function goods(each) {
-  if (!each.item && !each.currency) return code(JSON.stringify(each));
-  const name = each.item ? named("items", each.item) : named("currencies", each.currency);
-  return element("span", {}, name, ` × ${number(each.count ?? each.amount ?? 1)}`);
+  const key = ["item", "currency", "energy", "pass"].find((word) => each[word]);
+  if (!key) return code(JSON.stringify(each));
+  const quantity = each.days ? counted(each.days, "day") : number(each.count ?? each.amount ?? 1);
+  return element("span", {}, named(SECTIONS[key], each[key]), ` × ${quantity}`);
 }
 
 export const allGoods = (list) => lines(list.map(goods));
@@ -62,7 +63,15 @@ export const playerLink = (id) => id && link("player", { id }, text(id));
 export const orderLink = ({ store, order }) => link("order", { store, order }, text(order));
 export const transactionLink = (id) => id && link("transaction", { id }, code(id.slice(0, 8)));
 
-const SECTIONS = { item: "items", currency: "currencies", lottery: "lotteries", product: "products", pack: "packs" };
+const SECTIONS = {
+  item: "items",
+  currency: "currencies",
+  energy: "energies",
+  pass: "passes",
+  lottery: "lotteries",
+  product: "products",
+  pack: "packs",
+};
 
 // A step's arguments or an act's details. What it does not know, it shows as written.
 export function particulars(fields) {

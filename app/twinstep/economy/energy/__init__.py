@@ -1,0 +1,1 @@
+"""Energy, which refills with time."""

@@ -1,0 +1,47 @@
+"""Passes and requirements: their steps, and what a player sees."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from twinstep.economy.changes import Phrase, Section
+from twinstep.economy.fields import instant_at
+from twinstep.economy.mechanic import Mechanic, Player
+from twinstep.economy.passes.audit import RULES
+from twinstep.economy.passes.model import HeldPass
+from twinstep.economy.passes.steps import ExtendPass, RequireItem, RequirePass
+
+
+class PassView(BaseModel):
+    ends_at: datetime | None = Field(
+        description="In the past if it has lapsed. Null if it was never held, or was refunded."
+    )
+
+
+class PassesView(BaseModel):
+    passes: dict[str, PassView]
+
+
+async def get_passes(player: Player) -> PassesView:
+    """Every pass in the catalogue, and when this player's ends."""
+    held = await player.read(HeldPass, player.catalog.passes) if player.catalog.passes else {}
+    ends = {name: instant_at(each.ends_us) if each.terms else None for name, each in held.items()}
+    return PassesView(passes={name: PassView(ends_at=at) for name, at in ends.items()})
+
+
+def _extension(step: ExtendPass) -> Phrase:
+    length = f"{step.days} days of " if step.days else ""
+    return Phrase("gives", f"{step.count} × " * (step.count > 1) + f"{length}the pass {step.pass_}")
+
+
+PASSES = Mechanic(
+    steps=(ExtendPass, RequirePass, RequireItem),
+    views={"passes": get_passes},
+    audit_rules=RULES,
+    sections=[Section("passes", "pass", holds="the days that they have left")],
+    phrases={
+        ExtendPass: _extension,
+        RequirePass: lambda step: Phrase("needs", f"the pass {step.pass_}"),
+        RequireItem: lambda step: Phrase("needs", f"{step.count} {step.item}"),
+    },
+)
