@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from twinstep.core.clock import US_PER_S
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Amount, Renamable, Text
+from twinstep.economy.fields import Amount, Described, Renamable, Text
 
 MAX_ENERGIES = 50
 _MAX_INTERVAL_S = 366 * 24 * 3600
@@ -17,7 +17,7 @@ CLOCK_MOVED = "clock_moved_us"
 """How far a change moved `since_us`. By these the audit proves that no interval paid twice."""
 
 
-class Energy(Renamable):
+class Energy(Renamable, Described):
     name: Text = ""
     max: Amount
     """A new player has this much, and refilling stops here."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from twinstep.core.clock import US_PER_S
 from twinstep.core.state import BuiltInState
-from twinstep.economy.fields import Renamable, Text
+from twinstep.economy.fields import Described, Renamable, Text
 
 MAX_PASSES = 100
 MAX_TERMS = 200
@@ -17,7 +17,7 @@ TERM = "term"
 Days = Annotated[int, Field(strict=True, ge=1, le=36_500)]
 
 
-class Pass(Renamable):
+class Pass(Renamable, Described):
     name: Text = ""
     days: Days
     """How long one purchase lasts, in days of 24 hours."""
