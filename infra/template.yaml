@@ -358,7 +358,8 @@ Resources:
       DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: !Ref BurstRequests}
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
-        Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.status $context.responseLatency $context.path
+        # No path, which may hold a Google order's id, and so its receipt.
+        Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.status $context.responseLatency
 
   HttpIntegration:
     Type: AWS::ApiGatewayV2::Integration

@@ -12,6 +12,7 @@ from twinstep.economy.inbox.mechanic import get_inbox
 from twinstep.economy.inventory.mechanic import get_inventory
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.lottery.mechanic import get_standing
+from twinstep.economy.packs.sales import sales_report
 from twinstep.economy.packs.views import get_orders, list_packs
 from twinstep.economy.wallet.mechanic import get_wallet
 from twinstep.economy.wallet.unused_balance import unused_balances
@@ -122,6 +123,11 @@ async def test_a_pack_keeps_its_count_and_its_refund_finds_the_goods(tmp_path):
         shown = [(each.pack, each.taken) for each in (await get_orders(player, ALL)).entries]
         assert shown == [("tiny", [{"currency": "jewel", "amount": 3000}])] * 2
         assert shop.wallet().balance == 0
+        ever = datetime(2000, 1, 1, tzinfo=UTC), datetime(2999, 1, 1, tzinfo=UTC)
+        report = await sales_report(shop.store, *ever, player.catalog.renames)
+        assert [(pack, each.orders) for (_, _, pack, _), each in report.sales.items()] == [
+            ("tiny", 2)
+        ]
 
 
 async def test_reports_and_the_audit_use_todays_ids(tmp_path):
