@@ -1,5 +1,6 @@
 """`formerly`: the table keeps first ids, and everyone sees today's."""
 
+import json
 import re
 from datetime import UTC, datetime
 
@@ -38,6 +39,11 @@ async def seen(shop, box="raid_box"):
     return "\n".join(view.model_dump_json() for view in views)
 
 
+def balances(row):
+    """A ledger entry's draws and product keep the ids of the catalogue that it names."""
+    return json.loads(row.data)["changes"] if row.key.name.startswith("ledger#") else row.data
+
+
 async def play(shop, new=""):
     gift = {"action": "inbox.send", "rewards": [{"item": f"potion{new}", "count": 2}]}
     goods = [grant(f"elixir{new}", 25), grant(f"dragon_knight{new}", 2), grant("raid_token", 9)]
@@ -60,7 +66,9 @@ async def test_everything_survives_a_rename_and_its_rollback(tmp_path):
         assert (code(daily), ladder.steps[0].result) == ("limit_reached", {"stages": [2]})
         first_gift = min(name for name, goods in shop.inbox().items() if "potion" in str(goods))
         assert code(await shop.claim(first_gift)) == "completed"
-        held = [(k, row.data) for k, row in shop.store.rows.items() if "player#" in k.partition]
+        held = [
+            (k, balances(row)) for k, row in shop.store.rows.items() if "player#" in k.partition
+        ]
         assert not re.search(rf"{NEW_IDS}|ladder|once|stars", str(held))
 
         after = await seen(shop, "raid_box2")
