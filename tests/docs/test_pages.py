@@ -68,6 +68,19 @@ def test_the_python_example(server):
     assert (len(won.split()), refused) == (11, "Refused: insufficient_funds\n")
 
 
+def test_the_python_example_that_resumes(server, tmp_path):
+    player = fresh()
+    server.top_up(player, 3000)
+    token = bearer(player)["Authorization"].removeprefix("Bearer ")
+    command = [sys.executable, ROOT / "examples/resume.py", server.url, player]
+
+    def told(token):
+        return subprocess.check_output([*command, token], cwd=tmp_path, text=True)
+
+    assert told("not a token") == "Not known yet\n"
+    assert told(token) == "Bought\ninsufficient_funds\n"
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_the_browser_example_survives_a_lost_reply(server):
     program = (ROOT / "examples/buy.js").read_text() + textwrap.dedent("""

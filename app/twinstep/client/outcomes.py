@@ -1,0 +1,50 @@
+"""What the client returns and raises."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from twinstep.core.errors import TwinstepError, Unavailable
+
+
+@dataclass(frozen=True, slots=True)
+class Prize:
+    item: str
+    count: int
+    tier: str
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    free: int
+    paid: int
+    total: int
+    debt: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A transaction, as its player sees it."""
+
+    id: str
+    status: Literal["pending", "completed", "refused"]
+    steps: list[dict[str, Any]]
+    prizes: list[Prize]
+    product: str | None = None
+    code: str | None = None
+
+
+class Refusal(TwinstepError):
+    """The transaction is final, and nothing was charged. `code` says why."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(f"refused: {outcome.code}")
+        self.code = outcome.code
+        self.outcome = outcome
+
+
+class OutcomeUnknown(Unavailable):
+    """It may have been charged. Make the same call again with this `key` to find out."""
+
+    def __init__(self, key: str, why: str) -> None:
+        super().__init__(f"the outcome is unknown ({why}): try again with key={key!r}")
+        self.key = key

@@ -1,0 +1,193 @@
+# What every client must do. README.md explains the steps and the faults.
+# Ann and Bob each start with 1,000 gems, a potion costs 100, and Ann is signed in.
+
+two taps are two purchases:
+  steps:
+    - {buy: {product: potion}, expect: {status: completed}}
+    - {buy: {product: potion, quantity: 2, expected_price: {gem: 200}}, expect: {status: completed}}
+    - {wallet: {}, expect: {balances: {gem: 700}}}
+  books: {ann: {gem: 700, potion: 3}}
+  keys: 2
+
+a refusal and a rejection are final and carry their codes:
+  steps:
+    - {buy: {product: potion, quantity: 11}, expect: {status: refused, code: insufficient_funds}}
+    - {buy: {product: potion, expected_price: {gem: 99}}, expect: {status: refused, code: price_changed}}
+    - {buy: {product: nothing}, expect: {status: rejected, code: product_not_found}}
+  keys: 3
+
+a lost request, a lost reply and half a reply:
+  steps:
+    - faults: [lose_request, lose_reply, cut_reply]
+    - {buy: {product: potion}, expect: {status: completed}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+a 503 after the charge:
+  steps:
+    - faults: [unavailable]
+    - {buy: {product: potion}, expect: {status: completed}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+a 429 is waited out:
+  steps:
+    - faults: [rate_limit]
+    - {buy: {product: potion}, expect: {status: completed}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+a 202 is followed to its end:
+  steps:
+    - faults: [respond_async, lose_reply]
+    - {buy: {product: potion}, expect: {status: completed}}
+    - faults: [respond_async]
+    - {buy: {product: potion, quantity: 10}, expect: {status: refused, code: insufficient_funds}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 2
+
+a token that expires midway is renewed:
+  steps:
+    - faults: [lose_reply, expire_token]
+    - {buy: {product: potion}, expect: {status: completed}}
+    - faults: [respond_async, expire_token]
+    - {buy: {product: potion}, expect: {status: completed}}
+    - faults: [expire_token]
+    - {wallet: {}, expect: {balances: {gem: 800}}}
+  books: {ann: {gem: 800, potion: 2}}
+  keys: 2
+
+a token that cannot be renewed leaves the outcome unknown:
+  steps:
+    - faults: [lose_reply, sign_out]
+    - {buy: {product: potion, patience_s: 1}, expect: {status: unknown}, as: tap}
+    - token: ann
+    - {resume: {}, expect: {outcomes: [{key: $tap, status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+a gateway's page is no answer, whatever its status:
+  steps:
+    - faults: [html_502, html_200, html_403, json_403]
+    - {buy: {product: potion}, expect: {status: completed}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+with no network the outcome is unknown, and cannot be acknowledged:
+  steps:
+    - faults: [lose_reply, go_down]
+    - {buy: {product: potion, patience_s: 1}, expect: {status: unknown}, as: tap}
+    - acknowledge: {key: $tap}
+    - {resume: {patience_s: 0.3}, expect: {outcomes: [{key: $tap, status: unknown}]}}
+    - network: up
+    - {resume: {}, expect: {outcomes: [{key: $tap, status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+killed after the charge:
+  steps:
+    - faults: [hold_reply]
+    - {buy: {product: potion}, killed: true}
+    - {resume: {}, expect: {outcomes: [{status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+killed before the request arrived:
+  steps:
+    - faults: [hold_request]
+    - {buy: {product: potion}, killed: true}
+    - {resume: {}, expect: {outcomes: [{status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+an outcome is handed over until it is acknowledged:
+  steps:
+    - {buy: {product: potion}, as: first}
+    - {buy: {product: potion, quantity: 10}, as: second}
+    - network: down
+    - restart: {}
+    - resume: {}
+      expect: {outcomes: [{key: $first, status: completed}, {key: $second, status: refused, code: insufficient_funds}]}
+    - acknowledge: {key: $first}
+    - acknowledge: {key: $first}
+    - {resume: {}, expect: {outcomes: [{key: $second}]}}
+    - acknowledge: {key: $second}
+    - restart: {}
+    - {resume: {}, expect: {outcomes: []}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 2
+
+another player neither pays for nor sees what the first left:
+  steps:
+    - faults: [go_down]
+    - {buy: {product: potion, patience_s: 0.3}, expect: {status: unknown}, as: tap}
+    - network: up
+    - sign_in: bob
+    - {resume: {}, expect: {outcomes: []}}
+    - {buy: {product: potion, quantity: 2}, expect: {status: completed}}
+    - sign_in: ann
+    - {resume: {}, expect: {outcomes: [{key: $tap, status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}, bob: {gem: 800, potion: 2}}
+  keys: 2
+
+a renewed token that is another player's is not used:
+  steps:
+    - faults: [lose_reply, switch_player]
+    - {buy: {product: potion, patience_s: 1}, expect: {status: unknown}, as: tap}
+    - token: ann
+    - {resume: {}, expect: {outcomes: [{key: $tap, status: completed}]}}
+  books: {ann: {gem: 900, potion: 1}}
+  keys: 1
+
+the largest balance is read exactly:
+  steps:
+    - top_up_to: 9007199254740991
+    - {wallet: {}, expect: {balances: {gem: 9007199254740991}}}
+    - {buy: {product: potion}, expect: {status: completed}}
+    - {wallet: {}, expect: {balances: {gem: 9007199254740891}}}
+  books: {ann: {gem: 9007199254740891, potion: 1}}
+  keys: 1
+
+a gift is claimed once, and every page is read:
+  steps:
+    - {gift: [{item: potion, count: 1}, {item: elixir, count: 2}, {item: ether, count: 3}], as: letter}
+    - faults: [lose_reply]
+    - {claim: {entry: $letter}, expect: {status: completed}}
+    - faults: [short_page, lose_reply, short_page]
+    - {inventory: {}, expect: {items: {potion: 1, elixir: 2, ether: 3}}}
+  books: {ann: {gem: 1000, potion: 1, elixir: 2, ether: 3}}
+  keys: 1
+
+a store order is finished only once it is credited:
+  steps:
+    - {order: {store: pretend, receipt: forged}, expect: {status: rejected, code: invalid_receipt, finish: false}, as: forged}
+    - acknowledge: {key: $forged}
+    - faults: [lose_reply, go_down]
+    - {order: {store: pretend, receipt: $receipt, patience_s: 1}, expect: {status: unknown, finish: false}}
+    - network: up
+    - restart: {}
+    - {resume: {}, expect: {outcomes: [{status: completed, finish: true}]}}
+    # The store hands it over again, as it does until the game has finished it.
+    - {order: {store: pretend, receipt: $receipt}, expect: {status: completed, finish: true}}
+    - sign_in: bob
+    - {order: {store: pretend, receipt: $receipt}, expect: {code: order_already_redeemed, finish: false}}
+  books: {ann: {gem: 2000}}
+
+push reconnects, drops repeats and catches up:
+  steps:
+    - listen: {}
+    - hear: {heard: connected}
+    - {buy: {product: potion}, as: first}
+    - hear: {heard: event, type: transaction.completed}
+    - acknowledge: {key: $first}
+    - faults: [lose_reply, go_down]
+    - {buy: {product: potion, patience_s: 1}, expect: {status: unknown}, as: second}
+    - faults: [expire_token]
+    - network: up
+    - hear: {heard: connected}
+    - hear: {heard: outcome, key: $second, status: completed}
+    # Its event follows the repeats, so by then any that were not dropped have been heard.
+    - buy: {product: potion, quantity: 9}
+    - hear: {heard: event, type: transaction.refused}
+  books: {ann: {gem: 800, potion: 2}}
+  keys: 3

@@ -1,0 +1,176 @@
+"""Plays clients/scenarios.yaml through any driver. clients/README.md has the protocol."""
+
+import asyncio
+import json
+from asyncio.subprocess import PIPE
+from pathlib import Path
+
+import aiohttp
+import pytest
+from aiohttp.test_utils import RawTestServer
+from ruamel.yaml import YAML
+
+from tests.clients.network import Network, token
+from tests.support.rig import deposit
+from tests.support.stack import fresh
+from tests.support.waiting import eventually
+from twinstep.core.limits import MAX_AMOUNT, MAX_STEPS
+
+CLIENTS = Path(__file__).parents[2] / "clients"
+SCENARIOS = YAML(typ="safe").load(CLIENTS / "scenarios.yaml")
+each_scenario = pytest.mark.parametrize("scenario", SCENARIOS)
+
+_COMMANDS = {"buy", "claim", "order", "resume", "acknowledge", "wallet", "inventory", "listen"}
+_GEMS = 1000
+_PATIENCE_S = 20
+
+
+async def play(scenario, command, server, folder):
+    """`command` starts the driver, and `server` is the fixture `shop`."""
+    game = _Game(command, server, folder)
+    async with aiohttp.ClientSession() as session:
+        game.network = Network(server.url, session, game.token_file, game.players["bob"])
+        async with RawTestServer(game.network.answer) as proxy:
+            game.url = str(proxy.make_url("")).rstrip("/")
+            try:
+                await game.start()
+                for step in SCENARIOS[scenario]["steps"]:
+                    await game.take(step)
+            finally:
+                await game.kill()
+    game.check(SCENARIOS[scenario])
+
+
+def fits(found, expected):
+    """Whether it has all that is expected. A list must have no more."""
+    if isinstance(expected, dict):
+        return all(fits(found.get(name), value) for name, value in expected.items())
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(fits, found, expected))
+    return found == expected and type(found) is type(expected)
+
+
+class _Game:
+    def __init__(self, command, server, folder):
+        self.command, self.server = command, server
+        self.saves, self.token_file = folder / "saves", folder / "token"
+        self.saves.mkdir()
+        # Ids that are no file names, and that differ only in case.
+        suffix = fresh()
+        self.players = {"ann": f"auth0|アン/a:{suffix}", "bob": f"auth0|アン/A:{suffix}"}
+        self.player, self.names = self.players["ann"], {"$receipt": f"gems_1000:{fresh()}"}
+        self.heard, self.awaited = [], set()
+        for player in self.players.values():
+            server.top_up(player, _GEMS)
+
+    async def start(self):
+        self.driver = await asyncio.create_subprocess_exec(*self.command, stdin=PIPE, stdout=PIPE)
+        self.answers = asyncio.Queue()
+        self.reading = asyncio.create_task(self._read())
+        await self._open()
+
+    async def kill(self):
+        if self.driver.returncode is None:
+            self.driver.kill()
+        await self.driver.wait()
+        await self.reading
+
+    async def take(self, step):
+        step = self._named(step)
+        (verb,) = step.keys() - {"expect", "as", "killed"}
+        if verb not in _COMMANDS:
+            self.names[f"${step.get('as')}"] = await getattr(self, f"_do_{verb}")(step[verb])
+        elif step.get("killed"):
+            self._send(verb, **step[verb])
+            await eventually(self.network.holding.is_set, _PATIENCE_S)
+            await self._do_restart({})
+        else:
+            answer = await self._ask(verb, **step[verb])
+            assert fits(answer, step.get("expect", {})), f"{step} was answered with {answer}"
+            self.names[f"${step.get('as')}"] = answer.get("key")
+
+    def check(self, scenario):
+        for name, player in self.players.items():
+            held = {"gem": self.server.gems(player), **self.server.items(player)}
+            assert held == scenario.get("books", {}).get(name, {"gem": _GEMS}), f"{name}: {held}"
+        keys = self.network.keys
+        assert len(keys) == scenario.get("keys", len(keys)), f"the keys were {keys}"
+        events = [line["id"] for line in self.heard if line["heard"] == "event"]
+        assert len(events) == len(set(events)), f"an event was heard twice: {events}"
+        assert not self.network.too_early, "a request came before Retry-After had passed"
+        assert not self.network.faults, f"no request met {self.network.faults}"
+
+    async def _do_faults(self, faults):
+        assert not self.network.faults, f"no request met {self.network.faults}"
+        self.network.faults = faults
+
+    async def _do_network(self, state):
+        if state == "down":
+            self.network.cut()
+        self.network.down = state == "down"
+
+    async def _do_restart(self, _):
+        await self.kill()
+        await self.start()
+
+    async def _do_sign_in(self, name):
+        self.player = self.players[name]
+        await self._open()
+
+    async def _do_token(self, name):
+        self.token_file.write_text(token(self.players[name]))
+
+    async def _do_top_up_to(self, gems):
+        whole, rest = divmod(gems - self.server.gems(self.player), MAX_AMOUNT)
+        steps = [deposit(MAX_AMOUNT)] * whole + [deposit(rest)]
+        for first in range(0, len(steps), MAX_STEPS):
+            self._as_staff(steps[first : first + MAX_STEPS])
+
+    async def _do_gift(self, rewards):
+        self._as_staff([{"action": "inbox.send", "rewards": rewards, "message": "For you"}])
+        return self.server.get(self.player, "/v1/me/inbox").json()["entries"][0]["id"]
+
+    async def _do_hear(self, expected):
+        def news():
+            found = (n for n, line in enumerate(self.heard) if fits(line, expected))
+            return [n for n in found if n not in self.awaited]
+
+        try:
+            self.awaited.add((await eventually(news, _PATIENCE_S))[0])
+        except TimeoutError:
+            pytest.fail(f"{expected} is not among {self.heard}")
+
+    def _as_staff(self, steps):
+        answer = self.server.run(self.player, acquire=steps).json()
+        if answer["status"] != "completed":
+            assert self.server.final(self.player, answer["id"])["status"] == "completed"
+
+    async def _open(self):
+        self.token_file.write_text(token(self.player))
+        places = {"folder": str(self.saves), "token_file": str(self.token_file)}
+        await self._ask("open", url=self.url, player=self.player, **places)
+
+    def _send(self, verb, **fields):
+        line = json.dumps({"do": verb, "patience_s": _PATIENCE_S} | fields)
+        self.driver.stdin.write(f"{line}\n".encode())
+
+    async def _ask(self, verb, **fields):
+        self._send(verb, **fields)
+        answer = await asyncio.wait_for(self.answers.get(), 3 * _PATIENCE_S)
+        assert answer is not None, f"the driver ended during {verb}: see its stderr"
+        return answer
+
+    async def _read(self):
+        try:
+            async for text in self.driver.stdout:
+                line = json.loads(text)
+                (self.heard.append if "heard" in line else self.answers.put_nowait)(line)
+        finally:
+            self.answers.put_nowait(None)
+
+    def _named(self, value):
+        if isinstance(value, dict):
+            return {name: self._named(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._named(each) for each in value]
+        return self.names[value] if isinstance(value, str) and value.startswith("$") else value
