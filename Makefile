@@ -13,7 +13,12 @@ OVERRIDES := $(strip $(if $(AWS_ENDPOINT_URL),EmulatorUrl=$(AWS_ENDPOINT_URL)) $
 LOCUST := $(INSTALLED) .tools/locust/.installed
 PEERS := $(LOCUST) .tools/peers/.installed .tools/servers/.installed
 
-.PHONY: demo dev test simulate chaos test-infra lint openapi lock bundle deploy
+# The TypeScript client and the CDK need a newer Node than most systems have.
+NODE := .tools/node/bin/node
+NPM := PATH="$(CURDIR)/$(dir $(NODE)):$$PATH" npm --prefix clients/typescript
+TYPESCRIPT := clients/typescript/node_modules/.package-lock.json
+
+.PHONY: demo dev test simulate chaos test-infra test-clients lint openapi clients lock bundle deploy
 .PHONY: bench bench-peers bench-all bench-smoke bench-lint
 
 demo: $(INSTALLED)
@@ -35,6 +40,9 @@ test-infra: .tools/sam/.installed .tools/cdk/.installed
 	.tools/sam/bin/cfn-lint infra/template.yaml infra/queue.yaml
 	.tools/cdk/bin/mypy --config-file infra/cdk/mypy.ini
 	.tools/cdk/bin/pytest -q -n 2 --dist loadfile tests/infra
+
+test-clients: $(INSTALLED) $(TYPESCRIPT)
+	$(BIN)/pytest -q tests/clients/toolchains
 
 bench: $(LOCUST)
 	$(BIN)/python -m loadtest $(or $(PARTS),real gs2 aws) $(ARGS)
@@ -72,6 +80,10 @@ openapi: $(INSTALLED)
 	$(BIN)/python -c "import json, tests.compatibility.interface as it; \
 		print(json.dumps(it.openapi(), indent=1))" > docs/openapi.json
 
+clients: openapi $(TYPESCRIPT)
+	$(NPM) run --silent build
+	$(NPM) run --silent bundle -- --outfile=../../app/twinstep/local/playground/static/twinstep-client.js
+
 lock: $(INSTALLED)
 	$(COMPILE) pyproject.toml --extra dev -o requirements.lock
 	echo aws-sam-cli | $(COMPILE) - -o infra/sam.lock
@@ -85,6 +97,12 @@ $(INSTALLED): pyproject.toml requirements.lock
 	test -x $(BIN)/uv || $(BIN)/python -m pip install -q -c requirements.lock uv
 	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
 	touch $@
+
+$(NODE):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/node" --channel conda-forge nodejs=24
+
+$(TYPESCRIPT): clients/typescript/package-lock.json | $(NODE)
+	$(NPM) ci --ignore-scripts
 
 .tools/sam/.installed: infra/sam.lock | $(INSTALLED)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)

@@ -358,8 +358,7 @@ Resources:
       DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: !Ref BurstRequests}
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
-        # No path, which may hold a Google order's id, and so its receipt.
-        Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.status $context.responseLatency
+        Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.status $context.responseLatency $context.path
 
   HttpIntegration:
     Type: AWS::ApiGatewayV2::Integration

@@ -23,10 +23,9 @@ from twinstep.aws import resources
 from twinstep.core.names import GOOGLE_CATCH_UP_JOB, Names, dead_letters
 
 _STAGE = "live"
-# No path, which may hold a Google order's id, and so its receipt.
 _ACCESS_LOG = (
     "$context.requestId $context.identity.sourceIp $context.httpMethod $context.status "
-    "$context.responseLatency"
+    "$context.responseLatency $context.path"
 )
 _ROWS = ["dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:PutItem"]
 _RECEIVE = [

@@ -1,6 +1,5 @@
 """`formerly`: the table keeps first ids, and everyone sees today's."""
 
-import json
 import re
 from datetime import UTC, datetime
 
@@ -13,7 +12,6 @@ from twinstep.economy.inbox.mechanic import get_inbox
 from twinstep.economy.inventory.mechanic import get_inventory
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.lottery.mechanic import get_standing
-from twinstep.economy.packs.sales import sales_report
 from twinstep.economy.packs.views import get_orders, list_packs
 from twinstep.economy.wallet.mechanic import get_wallet
 from twinstep.economy.wallet.unused_balance import unused_balances
@@ -39,11 +37,6 @@ async def seen(shop, box="raid_box"):
     return "\n".join(view.model_dump_json() for view in views)
 
 
-def balances(row):
-    """A ledger entry's draws and product keep the ids of the catalogue that it names."""
-    return json.loads(row.data)["changes"] if row.key.name.startswith("ledger#") else row.data
-
-
 async def play(shop, new=""):
     gift = {"action": "inbox.send", "rewards": [{"item": f"potion{new}", "count": 2}]}
     goods = [grant(f"elixir{new}", 25), grant(f"dragon_knight{new}", 2), grant("raid_token", 9)]
@@ -66,9 +59,7 @@ async def test_everything_survives_a_rename_and_its_rollback(tmp_path):
         assert (code(daily), ladder.steps[0].result) == ("limit_reached", {"stages": [2]})
         first_gift = min(name for name, goods in shop.inbox().items() if "potion" in str(goods))
         assert code(await shop.claim(first_gift)) == "completed"
-        held = [
-            (k, balances(row)) for k, row in shop.store.rows.items() if "player#" in k.partition
-        ]
+        held = [(k, row.data) for k, row in shop.store.rows.items() if "player#" in k.partition]
         assert not re.search(rf"{NEW_IDS}|ladder|once|stars", str(held))
 
         after = await seen(shop, "raid_box2")
@@ -131,11 +122,6 @@ async def test_a_pack_keeps_its_count_and_its_refund_finds_the_goods(tmp_path):
         shown = [(each.pack, each.taken) for each in (await get_orders(player, ALL)).entries]
         assert shown == [("tiny", [{"currency": "jewel", "amount": 3000}])] * 2
         assert shop.wallet().balance == 0
-        ever = datetime(2000, 1, 1, tzinfo=UTC), datetime(2999, 1, 1, tzinfo=UTC)
-        report = await sales_report(shop.store, *ever, player.catalog.renames)
-        assert [(pack, each.orders) for (_, _, pack, _), each in report.sales.items()] == [
-            ("tiny", 2)
-        ]
 
 
 async def test_reports_and_the_audit_use_todays_ids(tmp_path):

@@ -33,15 +33,6 @@ def test_a_stalled_fetch_ends_with_its_invocation(site, server, capsys):
     assert ("out of time" in logged, "outlived" in logged) == (True, False)
 
 
-def test_a_request_that_runs_out_of_time_logs_no_receipt(site, server, capsys):
-    start_both(site, jwks_url=server.url)
-    server.answer = STALL
-    headers = {"Authorization": f"Bearer {signed()}"}
-    site.request("GET", "/v1/admin/orders/google/purchase-token", **headers, left_ms=750)
-    logged = "".join(capsys.readouterr())
-    assert ("/orders/{store}/" in logged, "purchase-token" in logged) == (True, False)
-
-
 def test_a_key_server_that_answers_html_is_an_outage(site, server):
     start_both(site, jwks_url=server.url)
     server.answer = HTML

@@ -114,12 +114,6 @@ async def test_every_forged_notice_is_refused(store, apple):
             await store.verify_notice(body, {})
 
 
-async def test_a_signed_time_that_is_out_of_range_is_malformed(store, apple):
-    bought = apple.purchase(purchaseDate=10**18)
-    with pytest.raises(Rejected, match="time is not valid"):
-        await store.verify_receipt(apple.sign(bought))
-
-
 async def test_a_refund_names_its_own_transaction_and_share(store, apple):
     bought = apple.purchase(transactionId="2", originalTransactionId="1")
     notices = [

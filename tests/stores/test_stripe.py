@@ -82,15 +82,6 @@ async def test_every_forged_notice_is_refused_and_stores_nothing():
     assert table.rows == {}
 
 
-async def test_a_dispute_counts_in_full_until_an_event_gives_the_total():
-    store, session = checkout(), Session("p1")
-
-    [alone] = (await store.verify_notice(*session.dispute(amount=550))).refunds
-    [of_total] = (await store.verify_notice(*session.completed())).refunds
-
-    assert (alone.share, of_total.share, of_total.at > alone.at) == (1, Fraction(1, 2), True)
-
-
 STORIES = {
     "two refunds": (lambda s: [s.refunded(110), s.refunded(550)], Fraction(1, 2)),
     "a failed refund": (lambda s: [s.refunded(110), s.refunded(550), s.refund_failed(440)], 0.1),

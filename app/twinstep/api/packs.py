@@ -169,13 +169,13 @@ async def get_order(
     """What became of an order, by any of the ids that its store gave it."""
     facts = await runtime.payments.find(store, order)
     order_now = facts.order.translate_ids(runtime.catalogs.current.catalog.renames.today)
-    shown = AdminOrderView(**dict(order_view(facts.store, facts.id, order_now)))
+    shown = AdminOrderView(**dict(order_view(store, facts.id, order_now)))
     shown.reason = facts.order.notice.reason if facts.order.notice else None
     if facts.guard:
         shown.player, shown.transaction = facts.guard.player, transaction_of(facts.guard.operation)
     elif facts.held:
         held = _held_view(HeldOrder.of(facts.held))
-        for field in ("order", "player", "pack", "quantity", "price", "sandbox"):
+        for field in ("player", "pack", "quantity", "price", "sandbox"):
             setattr(shown, field, getattr(held, field))
         if facts.order.share < 1:
             shown.status, shown.reason = "held", held.reason

@@ -58,7 +58,8 @@ async def _orders(payments: Payments, stores: Sequence[str], order: str) -> list
     if len(order) > MAX_ORDER_LENGTH or not re.fullmatch(ORDER_PATTERN, order):
         return []
     answers = await asyncio.gather(*(payments.find(store, order) for store in stores))
-    found = (
-        (each.store, each.id) for each in answers if each.guard or each.held or each.order.share
-    )
-    return [FoundOrder(store=store, order=own) for store, own in dict.fromkeys(found)]
+    return [
+        FoundOrder(store=store, order=facts.id)
+        for store, facts in zip(stores, answers, strict=True)
+        if facts.guard or facts.held or facts.order.share
+    ]

@@ -53,6 +53,5 @@ class ApiFunction(Function[Runtime]):
                 scope["state"] = {"options": replace(options, deadline_s=deadline_s)}
                 await self._api(scope, receive, send)
         except TimeoutError:
-            # Not the path itself, which may hold a Google order's id, and so its receipt.
-            _log.warning("out of time", extra={"route": getattr(scope.get("route"), "path", None)})
+            _log.warning("out of time", extra={"path": scope["path"]})
             await unavailable_response()(scope, receive, send)

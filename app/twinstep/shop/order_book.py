@@ -1,7 +1,7 @@
 """Reads all that the table says of one order, under each name that it may go by."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from twinstep.core.audit import Operation
 from twinstep.core.ports import Store
@@ -9,14 +9,13 @@ from twinstep.core.rows import Key, Row
 from twinstep.core.transaction import TRANSACTIONS, Transaction, transaction_key
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.packs.held import HeldOrder
-from twinstep.economy.packs.orders import Order, PlayerOrder, StoreOrder, guard_names, order_name
+from twinstep.economy.packs.orders import Order, StoreOrder, guard_names, order_name
 
 
 @dataclass(frozen=True, slots=True)
 class OrderFacts:
-    store: str
     id: str
-    """The two that it was credited under or, if it never was, those asked for."""
+    """The one that it was credited under or, if it never was, the one asked for."""
     order: Order
     guard: StoreOrder | None
     """Set if it has been credited, as a pack or by `store.redeem`."""
@@ -36,9 +35,8 @@ async def read_order(
     names = guard_names([store, *earlier_names(catalog, store)], ids)
     guards = [StoreOrder.key("", name) for name in names]
     keys = {each: Order.key("", order_name(store, each)) for each in ids}
-    held_keys = HeldOrder.keys(store, ids)
-    rows = await table.read({*guards, *keys.values(), *held_keys, *also})
-    held = next((rows[key] for key in held_keys if key in rows), None)
+    held = HeldOrder.key("", names[0])
+    rows = await table.read({*guards, *keys.values(), held, *also})
     guard = next((StoreOrder.of(rows[key]) for key in guards if key in rows), None)
     orders = {each: Order.of(rows.get(key)) for each, key in keys.items()}
     leads = [order.same_as or each for each, order in orders.items() if order.same_as or order.sale]
@@ -46,18 +44,7 @@ async def read_order(
     if own not in orders:
         key = Order.key("", order_name(store, own))
         orders[own] = Order.of((await table.read([key])).get(key))
-    listed = await _listing(table, guard) if guard and not orders[own].sale else None
-    if listed and listed.store != store:  # It was credited under another name of this store.
-        there = await read_order(table, catalog, listed.store, [listed.order, *ids], also)
-        return replace(there, guard=guard, held=held)
-    return OrderFacts(store, own, orders[own], guard, held, 0 < len(leads) < len(keys), rows)
-
-
-async def _listing(table: Store, guard: StoreOrder) -> PlayerOrder | None:
-    """None if `store.redeem` credited it."""
-    key = PlayerOrder.key(guard.player, guard.operation)
-    row = (await table.read([key])).get(key)
-    return PlayerOrder.of(row) if row else None
+    return OrderFacts(own, orders[own], guard, rows.get(held), 0 < len(leads) < len(keys), rows)
 
 
 async def transaction_behind(table: Store, operation: str, player: str) -> Transaction:

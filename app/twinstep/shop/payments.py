@@ -115,9 +115,9 @@ class Payments:
             if facts.order.notice and not heard.supersedes(facts.order.notice):
                 return await self._behind(facts.order.notice.operation, facts)
             step = Refund(
-                store=facts.store,
+                store=notice.store,
                 order=facts.id,
-                other_ids=(notice.order, *notice.other_ids),
+                other_ids=notice.other_ids,
                 share=notice.share,
                 at=notice.at,
                 reason=notice.reason,
@@ -214,7 +214,7 @@ class Payments:
             raise Rejected(ALREADY_REDEEMED.code, ALREADY_REDEEMED.detail)
         if facts.unlinked:  # An admin credited it, and knew fewer of its ids than its store does.
             now = to_datetime(self._clock.now_us())
-            step = Refund(store=facts.store, order=facts.id, other_ids=payment.ids, at=now)
+            step = Refund(store=payment.store, order=facts.id, other_ids=payment.ids, at=now)
             await self._amend(facts, step, options, _deadline(options))
         first = await self._behind(facts.guard.operation, facts)
         if first.refusal:  # A `store.redeem` is being undone, which will free the order.

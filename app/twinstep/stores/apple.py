@@ -156,10 +156,7 @@ def _is_shared(signed: "Signed") -> bool:
 
 
 def _time(ms: int) -> datetime:
-    try:
-        return to_datetime(ms * 1000)
-    except (OverflowError, ValueError):
-        raise Rejected("invalid_request", "The order's time is not valid.") from None
+    return to_datetime(ms * 1000)
 
 
 def _read_certificates(path: Path) -> list[bytes]:

@@ -51,8 +51,7 @@ class Tally(BuiltInState):
         at_s, gone = self.refunded
         gone -= sum(f.amount for f in self.failed.values() if f.counted_from_s <= at_s <= f.at_s)
         gone = max(gone, 0) + sum(dispute.withheld for dispute in self.disputes.values())
-        # An order that an admin credited has had no event with its total, and may never have one.
-        return min(Fraction(gone, self.total or 1), Fraction(1))
+        return Fraction(min(gone, self.total), self.total or 1)
 
 
 async def update_tally(

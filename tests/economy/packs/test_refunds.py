@@ -118,42 +118,6 @@ async def test_a_refund_finds_an_order_that_an_admin_credited_under_fewer_ids():
         assert till.gems() == 1000
 
 
-async def test_an_early_refund_waits_under_each_of_its_ids(fuse):
-    async with Till(fuse=fuse) as till:
-        await till.refund("token", other_ids=("GPA.1",))
-        await till.credit(payment("GPA.1"))
-        assert till.gems() == 0
-        await till.refund("token", 0, day=1, other_ids=("GPA.1",))
-        await till.credit(payment("token", other_ids=("GPA.1",)))
-        assert till.gems() == 1000
-
-
-async def test_an_early_refund_finds_an_order_that_overtook_it_under_another_id():
-    async with Till() as till, till.servers(1) as [other]:
-
-        async def overtaken(proceed):
-            await other.payments.credit(payment("GPA.1"), PLAYER, options=other.options)
-            return await proceed()
-
-        till.spoil("commit", overtaken)
-        await till.refund("token", other_ids=("GPA.1",))
-        assert (till.gems(), (await till.runtime.payments.find("apple", "token")).id) == (
-            0,
-            "GPA.1",
-        )
-
-
-@pytest.mark.parametrize(("credited", "refunded"), [("ios", "apple"), ("apple", "ios")])
-async def test_a_refund_finds_an_order_under_any_name_of_its_store(credited, refunded):
-    async with Till() as till:
-        await till.credit(payment(store=credited))
-        await till.credit(payment(store=refunded, refund_id="pi_1"))
-        await till.refund("o1", "1/2", store=refunded)
-        assert till.gems() == 500
-        await till.refund("pi_1", day=1)
-        assert await till.balance() == (0, 0, 0)
-
-
 async def test_other_goods_are_taken_where_they_remain(fuse):
     async with Till(fuse=fuse) as till:
         await till.run(PLAYER, acquire=[grant("hero"), grant("ticket", 3)])

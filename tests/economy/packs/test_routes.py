@@ -83,20 +83,6 @@ async def test_an_unknown_pack_is_listed_until_it_is_finished(till, http):
     assert await till.balance() == (100, 600, 0)
 
 
-async def test_a_held_order_is_found_and_finished_by_any_of_its_ids(till, http):
-    unbound = payment("cs_1", store="stripe", refund_id="pi_1", quantity=2, sandbox=True)
-    await till.credit(unbound, None)
-    assert len((await http.get("/v1/admin/held-orders")).json()["entries"]) == 1
-    shown = (await http.get("/v1/admin/orders/stripe/pi_1")).json()
-    assert (shown["status"], shown["order"]) == ("held", "cs_1")
-
-    await http.post("/v1/admin/orders", json=ORDER | {"store": "stripe", "order": "pi_1"})
-
-    shown = (await http.get("/v1/admin/orders/stripe/cs_1")).json()
-    assert (shown["status"], shown["quantity"], shown["sandbox"]) == ("credited", 2, True)
-    assert not [key for key in till.store.rows if "held_order" in key.name]
-
-
 @pytest.mark.parametrize(
     ("path", "body", "status"),
     [

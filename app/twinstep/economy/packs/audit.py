@@ -48,7 +48,6 @@ def _redeemed_by(name: str, order: StoreOrder) -> Operation | None:
 def _credited(step: Credit, evidence: Evidence[Catalog]) -> Iterator[Fault]:
     yield from _guard_faults(step.name, evidence.operation, evidence.table)
     order = Order.of(evidence.table.row(Order.key("", step.name)))
-    order = order.translate_ids(evidence.catalog.renames.today)
     if order.sale is None:
         yield Fault("guard_missing", f"order {step.name} is not kept, so it cannot be refunded")
         return

@@ -1,6 +1,5 @@
 """Orders that were paid and could not be credited. They wait here for an operator."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
@@ -13,7 +12,7 @@ from twinstep.core.payments import Payment
 from twinstep.core.ports import Store
 from twinstep.core.rows import Delete, Key, Put, Row, next_version, version_of
 from twinstep.core.state import BuiltInState
-from twinstep.economy.packs.orders import Order, StoreOrder, guard_names
+from twinstep.economy.packs.orders import Order, StoreOrder, guard_names, order_name
 
 _PARTITION, _PREFIX = "shared#held_order#", "held_order#"
 Reason = Literal["unknown_pack", "unknown_player", "undeliverable"]
@@ -33,33 +32,23 @@ class HeldOrder(BuiltInState):
         """All are in one partition, so that they can be listed."""
         return Key(_PARTITION, _PREFIX + sha256(name.encode()).hexdigest()[:32])
 
-    @classmethod
-    def keys(cls, store: str, ids: Sequence[str]) -> list[Key]:
-        """It has a row under each of its ids, since an operator may know any one of them."""
-        return [cls.key("", name) for name in guard_names([store], ids)]
-
 
 async def hold(store: Store, held: HeldOrder) -> None:
     """Returns only once the order is in the table."""
-    keys = HeldOrder.keys(held.payment.store, held.payment.ids)
-    rows = await store.read(keys)
-    row = rows.get(keys[0])
+    key = HeldOrder.key("", order_name(held.payment.store, held.payment.order))
+    row = (await store.read([key])).get(key)
     if row and (HeldOrder.of(row).payment.player or not held.payment.player):
         return
     data = held.model_dump_json(exclude_defaults=True)
-    writes = [
-        Put(Row(key, next_version(to_us(held.at), rows.get(key)), data), version_of(rows.get(key)))
-        for key in keys
-    ]
     with suppress(Conflict):  # It is held already, or has just been credited.
-        await store.commit(writes)
+        await store.commit(
+            [Put(Row(key, next_version(to_us(held.at), row), data), version_of(row))]
+        )
 
 
 async def release(store: Store, row: Row) -> None:
-    payment = HeldOrder.of(row).payment
-    if rows := await store.read(HeldOrder.keys(payment.store, payment.ids)):
-        with suppress(Conflict):
-            await store.commit([Delete(key, each.version) for key, each in rows.items()])
+    with suppress(Conflict):
+        await store.commit([Delete(row.key, row.version)])
 
 
 async def list_held(store: Store, paging: Paging) -> Entries[HeldOrder]:
@@ -67,7 +56,7 @@ async def list_held(store: Store, paging: Paging) -> Entries[HeldOrder]:
     place = paging.place(_PARTITION)
     after = Key(_PARTITION, place) if place else None
     page = await store.page(_PARTITION, _PREFIX, limit=paging.limit, after=after)
-    held = [(each, _names(each.payment)) for each in map(HeldOrder.of, filter(_is_own, page.rows))]
+    held = [(each, _names(each.payment)) for each in map(HeldOrder.of, page.rows)]
     keys = {kind.key("", n) for _, names in held for n in names for kind in (StoreOrder, Order)}
     rows = await store.read(keys) if keys else {}
 
@@ -79,11 +68,6 @@ async def list_held(store: Store, paging: Paging) -> Entries[HeldOrder]:
         entries=[each for each, names in held if not any(map(is_done, names))],
         next=cursor_at(_PARTITION, page.next.name) if page.next else None,
     )
-
-
-def _is_own(row: Row) -> bool:
-    """Whether it is the row under its order's own id."""
-    return row.key == HeldOrder.key("", _names(HeldOrder.of(row).payment)[0])
 
 
 def _names(payment: Payment) -> list[str]:

@@ -139,7 +139,6 @@ async def sales_report(
             if row.key.name.startswith(LEDGER_PREFIX):
                 report.add_entry(LEDGER_ENTRIES.decode(row.data), renames)
             elif is_shared(row.key) and (named := kind_and_name(row.key))[0] == Order.kind:
-                order = Order.of(row).translate_ids(renames.today)
-                report.add_order(named[1].partition("/")[0], order)
+                report.add_order(named[1].partition("/")[0], Order.of(row))
         if (after := page.next) is None:
             return report

@@ -190,28 +190,16 @@ class Refund(DeliveringStep):
         order = context.get(Order, self.name)
         if order.same_as or (order.sale and order.sale.player != context.player):
             return ORDER_CHANGED
-        early = {} if order.sale else self._under_other_ids(context)
-        if any(other.sale or other.same_as for other in early.values()):
-            return ORDER_CHANGED
         if order.sale:
             link(context, order, self.store, self.order, self.other_ids)
             self._guard_other_ids(context, order.sale)
         if self.share is not None:
             said = self.model_dump(include={"at", "reason"})
             order.hear(Notice(share=self.share, operation=context.operation, **said))
-        # An admin may yet credit it under only one of them.
-        for name, other in early.items():
-            other.hear(order.notice)
-            context.put(other, name)
         due = order.withheld and order.share < 1
         steps = self.deliver(context.catalog, order) if due else self.settling(order)
         context.put(order, self.name)
         return Applied({"share": str(order.share), "known": bool(order.sale)}, acquire=steps)
-
-    def _under_other_ids(self, context: Context[Catalog]) -> dict[str, Order]:
-        names = guard_names([self.store], [self.order, *self.other_ids])[1:]
-        others = {name: context.get(Order, name) for name in names}
-        return {name: other for name, other in others.items() if other.same_as != self.order}
 
     def _guard_other_ids(self, context: Context[Catalog], sale: Sale) -> None:
         for name in guard_names([self.store], self.other_ids):

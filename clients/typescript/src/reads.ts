@@ -1,0 +1,113 @@
+// A method for each route that reads. Each throws ProblemError or UnavailableError.
+
+import type { Connection } from "./connection.js";
+import type { paths } from "./schema.js";
+import { pathOf } from "./sending.js";
+
+type Json<T> = { get: { responses: { 200: { content: { "application/json": T } } } } };
+
+/** What a GET of that path answers. */
+export type Answer<P extends keyof paths> = paths[P] extends Json<infer T> ? T : never;
+type Entries<P extends keyof paths> = Answer<P> extends { entries: (infer T)[] } ? T[] : never;
+
+export interface Page {
+  /** The `next` of the page before. */
+  cursor?: string | null | undefined;
+  limit?: number;
+}
+
+/** A list that can grow without end comes a page at a time. The others come whole. */
+export class Reads {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  products() {
+    return this.#entries("/v1/products");
+  }
+
+  /** Hand the `account_token` to the store with each purchase. */
+  async packs() {
+    const pages = await this.#pages("/v1/packs");
+    return { account_token: pages[0].account_token, entries: pages.flatMap((p) => p.entries) };
+  }
+
+  /** What each id is called, by section of the catalogue. */
+  names() {
+    return this.#get("/v1/names");
+  }
+
+  async wallet() {
+    return (await this.#get("/v1/me/wallet")).balances;
+  }
+
+  async inventory() {
+    const pages = await this.#pages("/v1/me/inventory");
+    return Object.fromEntries(pages.flatMap((page) => Object.entries(page.items)));
+  }
+
+  async energies() {
+    return (await this.#get("/v1/me/energies")).energies;
+  }
+
+  async passes() {
+    return (await this.#get("/v1/me/passes")).passes;
+  }
+
+  inbox() {
+    return this.#entries("/v1/me/inbox");
+  }
+
+  state(kind: string) {
+    return this.#entries("/v1/me/state/{kind}", kind);
+  }
+
+  odds(lottery: string) {
+    return this.#get("/v1/lotteries/{id}/odds", lottery);
+  }
+
+  /** Pity counts, or what is left in the box. */
+  standing(lottery: string) {
+    return this.#get("/v1/me/lotteries/{id}", lottery);
+  }
+
+  transaction(id: string) {
+    return this.#get("/v1/transactions/{id}", id);
+  }
+
+  history(page: Page = {}) {
+    return this.#get("/v1/me/history", "", page);
+  }
+
+  draws(page: Page = {}) {
+    return this.#get("/v1/me/draws", "", page);
+  }
+
+  orders(page: Page = {}) {
+    return this.#get("/v1/me/orders", "", page);
+  }
+
+  async #get<P extends keyof paths>(path: P, value = "", page: Page = {}): Promise<Answer<P>> {
+    const query = new URLSearchParams();
+    if (page.cursor) query.set("cursor", page.cursor);
+    if (page.limit) query.set("limit", String(page.limit));
+    const address = pathOf(path, value) + (String(query) ? `?${query}` : "");
+    return (await this.#connection.ask(address, this.#connection.effort())) as Answer<P>;
+  }
+
+  async #pages<P extends keyof paths>(path: P, value = ""): Promise<[Answer<P>, ...Answer<P>[]]> {
+    const pages: [Answer<P>, ...Answer<P>[]] = [await this.#get(path, value)];
+    for (;;) {
+      const cursor = (pages.at(-1) as { next?: string | null }).next;
+      if (!cursor) return pages;
+      pages.push(await this.#get(path, value, { cursor }));
+    }
+  }
+
+  async #entries<P extends keyof paths>(path: P, value = ""): Promise<Entries<P>> {
+    const pages = (await this.#pages(path, value)) as { entries: unknown[] }[];
+    return pages.flatMap((page) => page.entries) as Entries<P>;
+  }
+}

@@ -1,0 +1,43 @@
+// This client's driver for the scenarios. clients/README.md has the protocol.
+
+import { readFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
+import { Client } from "twinstep-client";
+import { folderStore } from "twinstep-client/node";
+
+let client;
+
+const say = (line) => console.log(JSON.stringify(line));
+const shown = ({ key, status, code = null, finish }) => ({ key, status, code, finish });
+
+const commands = {
+  open({ url, player, folder, token_file }) {
+    client?.close();
+    const getToken = () => readFile(token_file, "utf8");
+    client = new Client({ url, player, getToken, store: folderStore(folder) });
+  },
+  buy: ({ product, quantity, expected_price }) =>
+    client.buy(product, { quantity, expectedPrice: expected_price }).then(shown),
+  claim: ({ entry }) => client.claim(entry).then(shown),
+  order: ({ store, receipt }) => client.presentReceipt(store, receipt).then(shown),
+  resume: async () => ({ outcomes: (await client.resume()).map(shown) }),
+  acknowledge: ({ key }) => client.acknowledge(key),
+  async wallet() {
+    const totals = Object.entries(await client.wallet()).map(([name, { total }]) => [name, total]);
+    return { balances: Object.fromEntries(totals) };
+  },
+  inventory: async () => ({ items: await client.inventory() }),
+  listen: () =>
+    client.listen({
+      onConnected: () => say({ heard: "connected" }),
+      onEvent: ({ id, type }) => say({ heard: "event", id, type }),
+      onOutcome: (outcome) => say({ heard: "outcome", ...shown(outcome) }),
+    }),
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const command = JSON.parse(line);
+  if (client) client.patienceMs = 1000 * command.patience_s;
+  say((await commands[command.do](command)) ?? {});
+}
+client?.close();
