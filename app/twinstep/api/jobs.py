@@ -48,7 +48,7 @@ async def enqueue_job(
     as_sent = with_whole_floats(await request.body())
     if as_sent and await _has_record(runtime.store, key, name, as_sent["payload"]):
         body = NewJob.model_validate(as_sent)
-    job = job_message(runtime.app.jobs, name, body.payload, key)
+    job = job_message(runtime.jobs.known, name, body.payload, key)
     act = Act("job", caller.player, body.reason)
     await runtime.staff_log.record(act, {"job": name, "id": job.id}, key=key)
     enqueued = await runtime.jobs.client.enqueue(

@@ -41,17 +41,17 @@ class JobRuntime:
     ) -> None:
         self._services = services
         self._built_in: dict[str, Job] = {}
-        jobs = ChainMap(self._built_in, cast(dict[str, Job], app.jobs))
+        self.known = ChainMap(self._built_in, cast(dict[str, Job], app.jobs))
         self.replies = Replies(queues, names)
         runner = JobRunner(
-            jobs,
+            self.known,
             self._perform,
             queue=partial(queues.open, names.jobs),
             store=store,
             clock=clock,
             replies=self.replies,
         )
-        self.client = JobClient(jobs, runner, self.replies, topic)
+        self.client = JobClient(self.known, runner, self.replies, topic)
         self.handlers: Mapping[str, Handler] = {
             **({names.jobs: runner.handle} if app.jobs or runs_built_in else {}),
             **{
