@@ -55,7 +55,7 @@ async def stuck_transactions(
 @router.post(
     "/transactions/{id}/retry",
     status_code=202,
-    responses=problems(404, 413),
+    responses=problems(400, 404, 413),
     openapi_extra=open_to("support"),
 )
 async def retry_transaction(
@@ -94,7 +94,7 @@ async def list_dead_letters(
     return DeadLetterList(entries=await letters.peek(limit))
 
 
-@router.post("/dead-letters/redrive", responses=problems(404, 413))
+@router.post("/dead-letters/redrive", responses=problems(400, 404, 413))
 async def redrive_dead_letters(
     runtime: CurrentRuntime,
     caller: CurrentCaller,
