@@ -329,9 +329,6 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
-              - Effect: Allow
-                Action: sqs:GetQueueUrl
-                Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-steps
 
   # The HTTP API. With no route for OPTIONS, API Gateway answers preflights itself.
 

@@ -208,7 +208,6 @@ class Twinstep(Construct):
         allow(self.api, _RECEIVE, dead_steps, dead_jobs, dead_events)
         allow(self.consumer, _RECEIVE, steps, jobs, subscribers)
         allow(self.sockets, _ROWS, table)
-        allow(self.sockets, ["sqs:GetQueueUrl"], steps)
 
     def _consume_queues(self) -> None:
         names, consumer, alarms = self._names, self.consumer, self.alarms
