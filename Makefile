@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # The SAM CLI and the CDK each have an environment of their own, which `make test` never needs.
 SAM := SAM_CLI_TELEMETRY=0 __SAM_CLI_APP_DIR=.tools/sam .tools/sam/bin/sam
 TWINSTEP_NAME ?= twinstep

@@ -7,8 +7,8 @@ import pytest
 
 NEVER = ["twinstep.cli", "twinstep.local", "twinstep.testing", "twinstep.operations.audit"]
 NEVER += ["iso4217", "prometheus_client", "typer", "uvicorn"]
-WEB = ["fastapi", "starlette", "mangum", "twinstep.operations"]
-RUNTIME = ["twinstep.wiring", "twinstep.engine.executor", "twinstep.economy"]
+WEB = ["fastapi", "starlette", "mangum", "twinstep.operations.dead_letters"]
+RUNTIME = ["twinstep.wiring", "twinstep.engine.executor", "twinstep.economy", "twinstep.operations"]
 UNWANTED = {
     "api": NEVER,
     "consumer": [*NEVER, *WEB, "twinstep.api", "jwt"],

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from unittest.mock import ANY, patch
 
-from twinstep.core.renames import Renames
+from twinstep.core import context
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
 from twinstep.economy import delivery
@@ -178,7 +178,7 @@ def frozen_process_never_looks():
 
 
 def rows_follow_the_new_id():
-    return patch.object(Renames, "first", lambda self, section, name: name)
+    return patch.object(context, "translate_name", lambda kind, name, translate: name)
 
 
 PLANTED = {

@@ -13,7 +13,6 @@ from twinstep.economy.rewards import Reward
 
 # Only two potions fit, so a claim leaves some for later.
 REWARDS = {"gem": 25, "potion": 3}
-_REWARDS = [Reward(currency="gem", amount=25), Reward(item="potion", count=3)]
 _EXPIRES_AT = datetime(2030, 1, 1, tzinfo=UTC)
 
 
@@ -25,9 +24,11 @@ async def broadcast(cluster, on, withdraw_after_s):
     """Every click is of the one key, and may meet any server."""
     server = await cluster.server()
     desk, catalog = server.runtime.broadcasting, server.runtime.catalogs.current.catalog
+    potion = catalog.renames.today("items", "potion")
+    rewards = [Reward(currency="gem", amount=25), Reward(item=potion, count=3)]
     with suppress(Unavailable, Conflict):
         act = Act("broadcast", "ann")
-        sent = await on(server, desk.send(catalog, "", _REWARDS, _EXPIRES_AT, act, "key"))
+        sent = await on(server, desk.send(catalog, "", rewards, _EXPIRES_AT, act, "key"))
         if withdraw_after_s is not None:
             await asyncio.sleep(withdraw_after_s)
             await on(server, desk.withdraw(sent.id, Act("withdrawal", "ann")))

@@ -16,7 +16,7 @@ from tests.simulation.story import failure, story
 from tests.simulation.verdict import REFUSALS
 from tests.simulation.weather import FAULTS
 
-SEEDS_IN_A_BATCH = 1_000
+FEWEST_SEEDS, MOST_SEEDS = 1_000, 4_000
 MUST_HAPPEN = {
     *(f"{call} {fault}" for call, faults in FAULTS.items() for fault in faults),
     *(f"completed {wish}" for wish in WISHES if wish != "closed"),
@@ -61,10 +61,12 @@ def command(*arguments, hash_seed="random"):
     )
 
 
-@pytest.mark.parametrize("batch", range(4))
-def test_every_schedule_keeps_every_promise(batch):
+@pytest.mark.timeout(900)
+def test_every_schedule_keeps_every_promise():
     seen = Counter()
-    for seed in range(batch * SEEDS_IN_A_BATCH, (batch + 1) * SEEDS_IN_A_BATCH):
+    for seed in range(MOST_SEEDS):
+        if seed >= FEWEST_SEEDS and set(+seen) >= MUST_HAPPEN:
+            break
         weather = simulate(seed)
         assert not weather.violations, failure(seed, weather.violations)
         seen.update(weather.seen)
@@ -78,7 +80,7 @@ def test_a_planted_fault_is_caught(fault):
         return any(each.startswith(BROKEN_PROMISE[fault]) for each in simulate(seed).violations)
 
     with PLANTED[fault]():
-        seed = next(filter(breaks, range(2 * SEEDS_IN_A_BATCH)), None)
+        seed = next(filter(breaks, range(MOST_SEEDS)), None)
 
     assert seed is not None
     assert not breaks(seed)

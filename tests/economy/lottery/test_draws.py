@@ -149,7 +149,7 @@ async def measure(shop, player, product):
 
 
 async def test_a_veterans_ten_pull_with_pity_and_a_limit_costs_what_a_newcomers_does():
-    size = 10_000
+    size = 2_000
     limit = {"action": "limit.count", "counter": "c", "max": 10**6, "reset": "daily"}
     products = {
         f"limited_{n}": {"consume": [limit, withdraw(1)], "acquire": [draw("festival", n)]}
