@@ -6,6 +6,7 @@ It runs none of the product's steps and never reads the ledger.
 from collections import Counter, defaultdict
 from fractions import Fraction
 
+from tests.simulation.banner import name_of, worth
 from tests.simulation.shop import (
     BOX,
     HARD_PITY,
@@ -55,7 +56,7 @@ def holdings(rows):
 def _add(held, player, name, count):
     if name == "relic":
         name, count = "shard", count * SHARDS_PER_RELIC
-    held[player, name] += count
+    held.update({(player, part): total for part, total in worth(name, count).items()})
 
 
 def _add_lots(held, player, lots, sign):
@@ -95,9 +96,10 @@ class Books:
         self._require(len(tables) == len(record.prizes), "each pull gives a prize", record.id)
         for prize, tiers in zip(record.prizes, tables, strict=False):
             item = first_id(prize["item"])
-            listed = any(item == each["item"] for t in tiers for each in t["prizes"])
+            listed = any(item == name_of(each) for t in tiers for each in t["prizes"])
             self._require(listed, "prizes come from the pinned table", record.id)
             _add(self._expected, record.player, item, prize["count"])
+        self._check_received(record)
         for step in record.steps:
             if step.action == "wallet.withdraw":
                 lots = step.result.get("lots", ())
@@ -132,6 +134,14 @@ class Books:
                 for start in range(0, len(prizes), size):
                     items = Counter(prize["item"] for prize in prizes[start : start + size])
                     require(items <= Counter(BOX), "a box gives only its stock", player, items)
+
+    def _check_received(self, record):
+        for prize, received in zip(record.prizes, record.received, strict=False):
+            won, became = Counter(), Counter()
+            _add(won, None, first_id(prize["item"]), prize["count"])
+            for each in received["became"]:
+                _add(became, None, first_id(name_of(each)), each.get("count") or each["amount"])
+            self._require(won == became, "a prize becomes all that it is worth", record.id)
 
     def _written_steps(self, order, record, edition):
         body = order.request.body

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from tests.simulation.banner import BANNER, IDOL
 from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.rows import Row
@@ -79,6 +80,7 @@ def _edition(price, seasonal, actions, products, packs):
             **{name: {} for name in ("sword", "shard", "ticket", "spring", "autumn")},
             **{name: {} for name in ("badge", "medal")},
             "potion": {"max": 2},
+            "idol": IDOL,
             "relic": {"max": 1, "converts_to": {"item": "shard", "count": SHARDS_PER_RELIC}},
         },
         "lotteries": {
@@ -90,6 +92,7 @@ def _edition(price, seasonal, actions, products, packs):
                 ],
                 "spark": {"item": "shard"},
             },
+            "banner": BANNER,
             "box": {"box": {"reset": "empty"}, "tiers": [{"name": "any", "prizes": boxed}]},
         },
         "actions": {**actions, "guild.raffle": {"url": "http://old/", "results": True}},
@@ -99,6 +102,7 @@ def _edition(price, seasonal, actions, products, packs):
             "free_pull": _offer([], [draw("plain")]),
             "pull": _offer([withdraw(price)], [draw("plain", 2)]),
             "pity_pull": _offer([withdraw(price)], [draw("pity", 2)]),
+            "banner_pull": _offer([withdraw(price)], [draw("banner", 4)]),
             "box_pull": _offer([withdraw(price)], [draw("box", 2)]),
             "box_reset": _offer([], [{"action": "lottery.reset", "lottery": "box"}]),
             "paid_pack": _offer([withdraw(price, paid_only=True)], [grant("potion", 3)]),

@@ -33,8 +33,9 @@ class WatchedTable(MemoryStore):
             for step in record.steps:
                 if step.id in record.commits[-1].applied and "prizes" in step.result:
                     copy = asyncio.current_task(), record.operation(step.id)
-                    first = self._rolled.setdefault(copy, step.result)
-                    self._weather.require(first == step.result, "a copy rolls once", record.id)
+                    prizes = step.result["prizes"]
+                    first = self._rolled.setdefault(copy, prizes)
+                    self._weather.require(first == prizes, "a copy rolls once", record.id)
 
     def _writing(self, row):
         require = self._weather.require

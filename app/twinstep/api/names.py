@@ -1,6 +1,6 @@
 """What things are called, so that a game needs no second copy of the catalogue."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Header, Response
 from pydantic import BaseModel, Field, RootModel
@@ -14,6 +14,8 @@ router = player_router("shop")
 class PrizeName(BaseModel):
     item: str = Field(description="As in a transaction's `prizes`.", examples=["potion"])
     count: int
+    kind: Literal["currency", "bundle"] | None = Field(None, description="Absent for an item.")
+    rewards: list[JsonObject] | None = Field(None, description="All that a bundle gives.")
     metadata: JsonObject
 
 

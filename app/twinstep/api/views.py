@@ -21,9 +21,25 @@ class StepView(BaseModel):
 class Prize(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    item: str
+    item: str = Field(description="An item's id; or, by `kind`, a currency's or a bundle's name.")
     count: int
     tier: str
+
+
+class Became(BaseModel):
+    """An `item` and its `count`, or a `currency` and its `amount`."""
+
+    item: str | None = None
+    count: int | None = None
+    currency: str | None = None
+    amount: int | None = None
+    new: bool = Field(default=False, description="Whether the player had none of this item.")
+    inbox: str | None = Field(None, description="The entry where it waits, if it did not fit.")
+
+
+class Received(BaseModel):
+    new: bool = Field(description="Whether it gave an item that the player had none of.")
+    became: list[Became]
 
 
 class TransactionView(BaseModel):
@@ -52,6 +68,9 @@ class TransactionView(BaseModel):
     code: str | None = Field(None, description="Why it was refused.")
     steps: list[StepView]
     prizes: list[Prize] = Field(description="In the order drawn. Once shown, they never change.")
+    received: list[Received | None] | None = Field(
+        None, description="Once completed: what each prize became. Null for a service's prize."
+    )
 
 
 class Refusal(Problem):
@@ -76,10 +95,12 @@ def view(transaction: Transaction) -> JsonObject:
         shown["code"] = transaction.refusal.code
     shown["steps"] = [
         {"action": step.action, "status": step.status}
-        | ({"result": step.result} if step.result else {})
+        | ({"result": step.shown_result} if step.result else {})
         for step in transaction.steps
     ]
     shown["prizes"] = transaction.prizes
+    if received := transaction.received:
+        shown["received"] = received
     return shown
 
 

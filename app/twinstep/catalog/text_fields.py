@@ -15,12 +15,19 @@ from twinstep.economy.mechanics import BUILT_IN_STEPS
 
 # Pydantic reads these from a number of seconds too.
 _TIME_FORMATS = ("date", "time", "date-time", "duration")
+_REWARDS = (
+    "items.*.converts_to",
+    "items.*.converts_to.*",
+    "lotteries.*.spark",
+    "lotteries.*.tiers.*.prizes.*",
+    "lotteries.*.tiers.*.prizes.*.rewards.*",
+)
 
 
 def restore_text(root: Node, custom_steps: Sequence[type[Step]]) -> None:
     """Give each field that holds text the value that was typed there."""
     _as_typed(*_text_nodes(root, Catalog))
-    for reward in (*root.select("items.*.converts_to"), *root.select("lotteries.*.spark")):
+    for reward in (node for place in _REWARDS for node in root.select(place)):
         # A reward must name something, so a `null` that stands alone is its id.
         if len(ids := [*reward.select("item"), *reward.select("currency")]) == 1:
             _as_typed(*ids)

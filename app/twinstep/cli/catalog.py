@@ -37,7 +37,7 @@ def check(file: File, app: AppFlag = None, strict: StrictFlag = False) -> None:
         print(warning, file=sys.stderr)
     if strict and warnings:
         sys.exit(1)
-    prizes = sum(len(tier.prizes) for each in found.lotteries.values() for tier in each.tiers)
+    prizes = sum(len(each.prizes) for each in found.lotteries.values())
     print(
         f"The catalogue is valid. Currencies: {len(found.currencies)}, items: {len(found.items)}, "
         f"lotteries: {len(found.lotteries)}, prizes: {prizes}, products: {len(found.products)}."

@@ -31,6 +31,8 @@ class Outcome:
     prizes: list[Prize]
     product: str | None = None
     code: str | None = None
+    received: list[dict[str, Any] | None] | None = None
+    """For each prize, whether it is `new` and what it `became`."""
 
 
 class Refusal(TwinstepError):

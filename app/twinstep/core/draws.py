@@ -6,6 +6,7 @@ from typing import Any, Self
 from twinstep.core.codec import JsonObject
 
 DRAWN = "lottery.drawn"
+BUILT_IN_DRAW = "lottery.draw"
 
 
 @dataclass(frozen=True, slots=True)

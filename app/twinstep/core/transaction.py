@@ -4,17 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import orjson
+
 from twinstep.core.acts import Act
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import Codec, JsonObject
-from twinstep.core.draws import DRAWN
+from twinstep.core.draws import BUILT_IN_DRAW, DRAWN
 from twinstep.core.events import Event
+from twinstep.core.received import NEW, received
 from twinstep.core.rows import Key, Row
 from twinstep.core.steps import Phase, Refused
 
 RETENTION_S = 30 * 24 * 3600
 """Longer than SQS keeps a message, so that no copy can outlive its record."""
 START_WITHIN_S = 300
+# A socket takes a message of up to 128 KB.
+_MAX_ENDING_BYTES = 100_000
 
 Mode = Literal["hedged", "queue"]
 Status = Literal["pending", "completed", "refused"]
@@ -32,6 +37,13 @@ class StepRecord:
     status: StepStatus = "pending"
     result: JsonObject = field(default_factory=dict)
     event: str | None = None
+
+    @property
+    def shown_result(self) -> JsonObject:
+        """It never changes, though a later commit may add to what is stored of a draw."""
+        if self.action == BUILT_IN_DRAW and NEW in self.result:
+            return {key: value for key, value in self.result.items() if key != NEW}
+        return self.result
 
 
 def is_delivering(steps: Sequence[StepRecord]) -> bool:
@@ -113,6 +125,23 @@ class Transaction:
     def prizes(self) -> list[JsonObject]:
         return [prize for step in self.draws for prize in step.result.get("prizes", ())]
 
+    @property
+    def received(self) -> list[JsonObject | None]:
+        """What each prize became, once all are delivered. Only a built-in draw's are known."""
+        draws = self.draws if self.status == "completed" else []
+        if not any(draw.action == BUILT_IN_DRAW for draw in draws):
+            return []
+        added: dict[str, list[tuple[JsonObject, JsonObject]]] = {}
+        for step in self.steps:
+            added.setdefault(step.id.rpartition(".")[0], []).append((step.args, step.result))
+        entries: list[JsonObject | None] = []
+        for draw in draws:
+            if draw.action == BUILT_IN_DRAW:
+                entries += received(draw.result, added[draw.id])
+            else:
+                entries += [None for _ in draw.result.get("prizes", ())]
+        return entries
+
     def operation(self, step: str) -> str:
         # The time keeps it unique when a key is used again after its record has expired.
         return f"{self.accepted_at_us}-{self.id}-{step}"
@@ -122,12 +151,12 @@ class Transaction:
         events = []
         if self._is_past_return:
             events = [
-                self._event(step.id, step.event, step.result)
+                self._event(step.id, step.event, step.shown_result)
                 for step in self.steps
                 if step.event and step.status == "applied"
             ]
         if self.final:
-            outcome = {"code": self.refusal.code} if self.refusal else {"prizes": self.prizes}
+            outcome = {"code": self.refusal.code} if self.refusal else self._winnings()
             data = {"product": self.product, **outcome}
             events.append(self._event("end", f"transaction.{self.status}", data))
         return events
@@ -137,6 +166,12 @@ class Transaction:
         expires_at_s = version // US_PER_S + RETENTION_S if self.final else None
         pending_since_us = None if self.final else self.accepted_at_us
         return Row(key, version, data, expires_at_s, pending_since_us, self.stored_format)
+
+    def _winnings(self) -> JsonObject:
+        winnings: JsonObject = {"prizes": self.prizes, "received": self.received}
+        if not winnings["received"] or len(orjson.dumps(winnings)) > _MAX_ENDING_BYTES:
+            del winnings["received"]
+        return winnings
 
     def _event(self, source: str, event_type: str, data: JsonObject) -> Event:
         return Event(self.operation(source), event_type, data, self.player or None, self.id)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Literal, get_args, get_origin
 from zoneinfo import ZoneInfo
 
@@ -24,7 +25,7 @@ from twinstep.economy.fields import (
     json_bytes,
     reference,
 )
-from twinstep.economy.inventory.model import MAX_CONVERSIONS, Item
+from twinstep.economy.inventory.model import MAX_CONVERSION_ROWS, MAX_CONVERSIONS, Item
 from twinstep.economy.limits.model import Resets
 from twinstep.economy.lottery.model import Lottery, tiers_section
 from twinstep.economy.packs.model import MAX_PACKS, MAX_STORES, Pack, Storefront
@@ -119,15 +120,15 @@ class Catalog(Spec):
         capped = (name for name, item in self.items.items() if item.max)
         return max((1 + len(self.conversions(name)) for name in capped), default=0)
 
-    def conversions(self, name: str) -> list[str]:
-        """What an item turns into, in turn. It stops at a repeat, or once the chain is too long."""
-        chain = [name]
-        while len(set(chain)) == len(chain) <= MAX_CONVERSIONS + 1:
-            into = self.items[chain[-1]].converts_to if chain[-1] in self.items else None
-            if into is None:
-                break
-            chain.append(into.item or into.currency or "")
-        return chain[1:]
+    def conversions(self, name: str) -> list[list[str]]:
+        """The chain from an item to each thing that it turns into. It stops once past a limit."""
+        return [*islice(self._chains([name]), MAX_CONVERSION_ROWS + 1)]
+
+    def _chains(self, chain: list[str]) -> Iterator[list[str]]:
+        if chain[-1] in self.items and len(set(chain)) == len(chain) <= MAX_CONVERSIONS + 1:
+            for into in self.items[chain[-1]].conversion:
+                yield (longer := [*chain, into.item or into.currency or ""])
+                yield from self._chains(longer)
 
     def instant(self, moment: datetime) -> datetime:
         """A written time, in UTC."""

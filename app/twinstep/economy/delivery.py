@@ -24,14 +24,16 @@ OVERFLOW_BYTES = 120
 
 def delivery_reads(context: Context[Catalog], name: str | None) -> Iterator[Key]:
     """Every row that giving an item is likely to touch."""
-    while name:
-        yield context.key(Stack, name)
-        item = context.catalog.items.get(name, _RETIRED)
-        if item.converts_to and item.converts_to.currency:
-            yield context.key(Wallet, item.converts_to.currency)
-        elif item.max and not item.converts_to:
-            yield context.key(InboxEntry, overflow_id(context, Goods(item=name)))
-        name = item.converts_to.item if item.converts_to else None
+    if not name:
+        return
+    yield context.key(Stack, name)
+    item = context.catalog.items.get(name, _RETIRED)
+    if item.max and not item.converts_to:
+        yield context.key(InboxEntry, overflow_id(context, Goods(item=name)))
+    for into in item.conversion:
+        if into.currency:
+            yield context.key(Wallet, into.currency)
+        yield from delivery_reads(context, into.item)
 
 
 def goods_reads(context: Context[Catalog], goods: Goods) -> Iterable[Key]:
@@ -64,10 +66,12 @@ def take_in(context: Context[Catalog], goods: Goods, note: JsonObject) -> tuple[
     left = goods.quantity - fits
     if not left or not item.converts_to:
         return left, {}
-    converting = min(left, MAX_AMOUNT // item.converts_to.quantity)
-    into = item.converts_to.goods(converting)
-    further = deliver(context, into, {"converted_from": goods.item})
-    result = {"converted": converting, "into": into.model_dump(exclude_none=True) | further}
+    converting = min(left, *(MAX_AMOUNT // reward.quantity for reward in item.conversion))
+    first, *others = (
+        into.model_dump(exclude_none=True) | deliver(context, into, {"converted_from": goods.item})
+        for into in (reward.goods(converting) for reward in item.conversion)
+    )
+    result = {"converted": converting, "into": first} | ({"also_into": others} if others else {})
     return left - converting, result
 
 

@@ -82,7 +82,8 @@ def delivery_faults(
         for name in +short:
             item = catalog.items.get(name.removeprefix(_ITEM)) if name.startswith(_ITEM) else None
             if item and item.converts_to:
-                short.update(count_goods([item.converts_to.goods(short.pop(name))]))
+                converted = short.pop(name)
+                short.update(count_goods(into.goods(converted) for into in item.conversion))
     if +short:
         yield Fault("undelivered", f"the ledger lacks {_listed(+short)}")
     elif -short:

@@ -25,6 +25,7 @@ from twinstep.core.transaction import (
     transaction_key,
 )
 from twinstep.engine.attribution import history_handover, log_writes
+from twinstep.engine.first_copies import with_first_copies
 from twinstep.engine.moves import CallMove, CommitMove, Knowledge, Pause, ReadMove
 from twinstep.engine.overlay import NotRead, Overlay
 
@@ -155,7 +156,7 @@ class Draft:
         """The transaction as it will stand, and the one commit that makes it so."""
         stored = self._known.rows[self._key]
         version = self._overlay.next_version(self._now_us, stored)
-        steps = self._steps
+        steps = with_first_copies(self._steps, self._overlay.changes)
         if self._refusal:
             steps = [replace(s, status="skipped") if s.status == "pending" else s for s in steps]
         ending: Status = "refused" if self._refusal else "completed"

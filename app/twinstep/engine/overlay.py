@@ -54,6 +54,10 @@ class Overlay:
     def in_ledger(self) -> bool:
         return bool(self._changes)
 
+    @property
+    def changes(self) -> list[Change]:
+        return self._changes
+
     def trial(self) -> "Overlay":
         """A layer for one step, which counts only once it is merged."""
         return Overlay(self._rows, self)

@@ -9,7 +9,7 @@ from twinstep.economy.catalog import Catalog
 from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import Problem, within
 from twinstep.economy.inventory.audit import RULES
-from twinstep.economy.inventory.model import MAX_CONVERSIONS, Stack
+from twinstep.economy.inventory.model import MAX_CONVERSION_ROWS, MAX_CONVERSIONS, Stack
 from twinstep.economy.inventory.steps import Consume, Grant
 from twinstep.economy.mechanic import Mechanic, Offers, Player
 
@@ -33,16 +33,34 @@ def _problems(catalog: Catalog, offers: Offers) -> Iterator[Problem]:
 def _item_problems(name: str, catalog: Catalog) -> Iterator[Problem]:
     if name in catalog.currencies:
         yield (), f"{name!r} is a currency too, so a price could not tell them apart"
-    into = catalog.items[name].converts_to
-    if into is None:
-        return
-    yield from ((("converts_to", key), message) for key, message in catalog.reward_problems(into))
-    chain = [name, *catalog.conversions(name)]
-    if name in chain[1:]:
-        yield ("converts_to",), f"a cycle of conversions: {' → '.join(chain)}"
-    elif len(set(chain)) > MAX_CONVERSIONS + 1:
-        message = f"a cycle, or more than {MAX_CONVERSIONS} conversions in a row"
-        yield ("converts_to",), f"{message}: {' → '.join(chain)}"
+    item = catalog.items[name]
+    for index, into in enumerate(item.conversion):
+        place = ("converts_to", index) if isinstance(item.converts_to, tuple) else ("converts_to",)
+        yield from (((*place, key), message) for key, message in catalog.reward_problems(into))
+    if message := _chain_problem(name, catalog):
+        yield ("converts_to",), message
+
+
+def _chain_problem(name: str, catalog: Catalog) -> str | None:
+    chains = catalog.conversions(name)
+    for chain in chains:
+        if chain[-1] == name:
+            return f"a cycle of conversions: {' → '.join(chain)}"
+        if len(set(chain)) > MAX_CONVERSIONS + 1:
+            message = f"a cycle, or more than {MAX_CONVERSIONS} conversions in a row"
+            return f"{message}: {' → '.join(chain)}"
+    if sum(_rows(chain[-1], catalog) for chain in chains) > MAX_CONVERSION_ROWS:
+        return (
+            f"it may become up to {MAX_CONVERSION_ROWS} things, with what those convert to; "
+            "a currency, or an item that overflows to the inbox, counts as two"
+        )
+    return None
+
+
+def _rows(name: str, catalog: Catalog) -> int:
+    """A currency may pay off a debt, and an item may overflow to the inbox."""
+    item = catalog.items.get(name)
+    return 1 if item and (item.converts_to or not item.max) else 2
 
 
 INVENTORY = Mechanic(

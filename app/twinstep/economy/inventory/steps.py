@@ -58,6 +58,7 @@ class Grant(TableStep):
 
     action = "inventory.grant"
     phases = ("acquire",)
+    max_result_bytes = 4096
     item: Name
     count: Amount = 1
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from twinstep.core.audit import Evidence, Fault, Planned, StepRule
-from twinstep.core.steps import Step
+from twinstep.core.codec import JsonObject
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.lottery.draws import Draw
@@ -17,6 +17,7 @@ class _Prize(BaseModel):
     tier: str
     item: str
     count: int
+    rewards: list[JsonObject] | None = None
 
 
 class _Result(BaseModel):
@@ -24,28 +25,31 @@ class _Result(BaseModel):
 
 
 def _drawn(step: Draw, evidence: Evidence[Catalog]) -> Iterator[Fault]:
-    prizes = _Result.model_validate(evidence.result).prizes
-    if len(prizes) != step.pulls:
-        detail = f"it has {len(prizes)} prizes for {step.pulls} pulls"
-        yield Fault("undelivered" if len(prizes) < step.pulls else "overdelivered", detail)
+    shown = _Result.model_validate(evidence.result).prizes
+    if len(shown) != step.pulls:
+        detail = f"it has {len(shown)} prizes for {step.pulls} pulls"
+        yield Fault("undelivered" if len(shown) < step.pulls else "overdelivered", detail)
     lottery = evidence.catalog.lotteries.get(step.lottery)
     tiers = lottery.tiers if lottery else ()
-    offered = {(tier.name, prize.item, prize.count) for tier in tiers for prize in tier.prizes}
-    totals: Counter[str] = Counter()
-    for prize in prizes:
-        if (prize.tier, prize.item, prize.count) not in offered:
-            yield Fault("undelivered", f"{prize.count} {prize.item} is no prize of {step.lottery}")
+    offered = {(t.name, prize.id, prize.quantity): prize for t in tiers for prize in t.prizes}
+    totals: Counter[tuple[str | None, str | None]] = Counter()
+    for each in shown:
+        prize = offered.get((each.tier, each.item, each.count))
+        if prize is None or each.rewards != prize.kind_fields.get("rewards"):
+            yield Fault("undelivered", f"{each.count} {each.item} is no prize of {step.lottery}")
             return
-        totals[prize.item] += prize.count
-    owed: list[Step] = [Grant(item=item, count=count) for item, count in totals.items()]
+        for goods in prize.goods:
+            totals[goods.item, goods.currency] += goods.quantity
+    owed = [_grant(*what, total) for what, total in totals.items()]
     if spark := lottery and lottery.spark:
-        points = spark.quantity * step.pulls
-        if spark.item:
-            owed.append(Grant(item=spark.item, count=points))
-        if spark.currency:
-            owed.append(Deposit(currency=spark.currency, amount=points))
-    if list(evidence.added) != [Planned.of("acquire", grant) for grant in owed]:
+        owed.append(_grant(spark.item, spark.currency, spark.quantity * step.pulls))
+    if list(evidence.added) != owed:
         yield Fault("undelivered", "its grants are not those of its prizes and sparks")
+
+
+def _grant(item: str | None, currency: str | None, total: int) -> Planned:
+    step = Grant(item=item, count=total) if item else Deposit(currency=str(currency), amount=total)
+    return Planned.of("acquire", step)
 
 
 RULES = (StepRule(Draw, _drawn),)

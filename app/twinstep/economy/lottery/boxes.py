@@ -11,7 +11,8 @@ from twinstep.core.state import BuiltInState
 from twinstep.core.steps import Allowance, Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Name, reference
-from twinstep.economy.lottery.model import Lottery, Prize, Tier
+from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.prizes import Prize, translate_key
 from twinstep.economy.lottery.pulls import pick
 
 MAX_BOX_PRIZES = 500
@@ -19,7 +20,7 @@ MAX_BOX_PRIZES = 500
 
 def slot(tier: Tier, prize: Prize) -> str:
     """Names a prize by what it is, so that reordering a live box's prizes changes nothing."""
-    return f"{tier.first_id}/{prize.item}/{prize.count}"
+    return f"{tier.first_id}/{prize.key}/{prize.quantity}"
 
 
 class BoxContents(BuiltInState):
@@ -31,8 +32,8 @@ class BoxContents(BuiltInState):
     def translate_ids(self, translate: Translate) -> Self:
         drawn: dict[str, int] = {}
         for name, times in self.drawn.items():
-            tier, item, count = name.rsplit("/", 2)
-            translated = f"{tier}/{translate('items', item)}/{count}"
+            tier, key, count = name.rsplit("/", 2)
+            translated = f"{tier}/{translate_key(key, translate)}/{count}"
             drawn[translated] = drawn.get(translated, 0) + times
         return self.model_copy(update={"drawn": drawn})
 

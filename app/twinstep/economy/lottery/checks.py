@@ -20,7 +20,8 @@ from twinstep.economy.fields import (
 from twinstep.economy.lottery.boxes import MAX_BOX_PRIZES, ResetBox, slot
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.long_run import calculable
-from twinstep.economy.lottery.model import MAX_PER_PULL, Lottery, Tier
+from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.prizes import MAX_PER_PULL, Prize
 from twinstep.economy.mechanic import Offers
 from twinstep.economy.offers import Offer
 
@@ -71,14 +72,15 @@ def _group_problems(catalog: Catalog) -> Iterator[Problem]:
 
 def _problems(lottery: Lottery, catalog: Catalog) -> Iterator[Problem]:
     names = [tier.name for tier in lottery.tiers]
+    bundles: dict[str, Prize] = {}
     reused = formerly_problems({tier.name: tier for tier in lottery.tiers})
     yield from ((("tiers", names.index(name), "formerly"), message) for name, message in reused)
     for index, tier in enumerate(lottery.tiers):
         if tier.name in names[:index]:
             yield ("tiers", index, "name"), f"duplicate tier {tier.name!r}"
         for number, prize in enumerate(tier.prizes):
-            for key, message in reference("item", prize.item, catalog.items):
-                yield ("tiers", index, "prizes", number, key), message
+            faults = _prize_problems(prize, bundles.setdefault(prize.id, prize), catalog)
+            yield from within(("tiers", index, "prizes", number), faults)
         yield from within(("tiers", index), _boxed(tier) if lottery.box else _rated(tier))
     if lottery.spark:
         yield from (
@@ -96,6 +98,26 @@ def _problems(lottery: Lottery, catalog: Catalog) -> Iterator[Problem]:
         yield from _promise_problems(lottery, names)
 
 
+def _prize_problems(prize: Prize, namesake: Prize, catalog: Catalog) -> Iterator[Problem]:
+    if not prize.name:
+        section = catalog.items if prize.item else catalog.currencies
+        faults = reference("item" if prize.item else "currency", prize.id, section)
+        yield from (((key,), message) for key, message in faults)
+        return
+    if prize.name in catalog.items or prize.name in catalog.currencies:
+        yield ("name",), f"{prize.name!r} is an id too, so a game could not tell them apart"
+    elif namesake.name and prize.goods != namesake.goods:
+        yield ("name",), f"another bundle is named {prize.name!r}, and has other rewards"
+    listed = set()
+    for index, reward in enumerate(prize.rewards):
+        yield from ((("rewards", index, k), text) for k, text in catalog.reward_problems(reward))
+        if reward.quantity > MAX_PER_PULL:
+            yield ("rewards", index), f"a pull may give up to {MAX_PER_PULL}"
+        if (name := reward.item or reward.currency) in listed:
+            yield ("rewards", index), f"{name!r} is listed twice: add them up"
+        listed.add(name)
+
+
 def _boxed(tier: Tier) -> Iterator[Problem]:
     for key in tier.model_fields_set & {"rate", "pity", "featured"}:
         yield (key,), f"a box has no {key}: its odds come from each prize's stock"
@@ -104,7 +126,7 @@ def _boxed(tier: Tier) -> Iterator[Problem]:
         if "weight" in prize.model_fields_set:
             yield ("prizes", number, "weight"), "a box has no weights: give the prize's stock"
         if slot(tier, prize) in slots:
-            yield ("prizes", number), f"{prize.item!r} is listed twice: add up its stock"
+            yield ("prizes", number), f"{prize.id!r} is listed twice: add up its stock"
         slots.add(slot(tier, prize))
 
 
@@ -113,7 +135,7 @@ def _rated(tier: Tier) -> Iterator[Problem]:
         if "stock" in prize.model_fields_set:
             yield ("prizes", number, "stock"), "only a lottery with a `box` has stock"
         if prize.featured and not tier.featured:
-            yield ("featured",), f"{prize.item!r} is featured, so give `featured: {{rate: …}}`"
+            yield ("featured",), f"{prize.id!r} is featured, so give `featured: {{rate: …}}`"
     if tier.featured and not tier.pools[True].prizes:
         yield ("prizes", "featured"), "the tier has a featured rate, but no prize is featured"
     elif tier.featured and tier.featured.rate < CERTAIN and not tier.pools[False].prizes:

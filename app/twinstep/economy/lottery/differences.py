@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from twinstep.core.renames import NO_RENAMES, Translate
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.changes import Comparison, Difference, Pair, changed_values, in_words
 from twinstep.economy.lottery.model import Lottery, Tier
 from twinstep.economy.lottery.odds import OddsTable, Rates, TierOdds
+from twinstep.economy.lottery.prizes import translate_key
 
 _Count = tuple[str, str, str]
 """A pity group's first id, a tier's, and which of its two counts."""
@@ -42,8 +44,8 @@ def _counts(catalog: Catalog, name: str) -> dict[_Count, str]:
 def _box_losses(comparison: Comparison, subject: str, pair: Pair[Lottery]) -> Iterator[Difference]:
     def slots(catalog: Catalog, lottery: Lottery) -> dict[tuple[str, str, int], str]:
         return {
-            (tier.first_id, catalog.renames.first("items", prize.item), prize.count): (
-                f"{_prize(prize.item, prize.count)} in {tier.name}"
+            (tier.first_id, translate_key(prize.key, catalog.renames.first), prize.quantity): (
+                f"{_prize(prize.id, prize.quantity)} in {tier.name}"
             )
             for tier in lottery.tiers
             for prize in tier.prizes
@@ -72,17 +74,18 @@ def _tier_differences(
     for tiers in comparison.match(old, new):
         before, after = {}, {}
         if tiers.old:
-            items = {p.item: comparison.new_id("items", p.item) for p in tiers.old.prizes}
-            before = _described(tiers.name, tiers.old, old_odds[tiers.was], items, pair.old)
+            odds = old_odds[tiers.was]
+            before = _described(tiers.name, tiers.old, odds, comparison.new_id, pair.old)
         if tiers.new:
-            after = _described(tiers.name, tiers.new, new_odds[tiers.name], {}, pair.new)
+            odds = new_odds[tiers.name]
+            after = _described(tiers.name, tiers.new, odds, NO_RENAMES.today, pair.new)
         if tiers.old and tiers.new:
             yield from comparison.renaming(f"{subject}, tier {tiers.name}", tiers)
         yield from changed_values(subject, before, after)
 
 
 def _described(
-    name: str, tier: Tier, odds: TierOdds, items: dict[str, str], lottery: Lottery | None
+    name: str, tier: Tier, odds: TierOdds, new_id: Translate, lottery: Lottery | None
 ) -> dict[str, str]:
     described = {f"odds of {name}": _odds([odds])}
     for key, rule in {"pity": tier.pity, "featured rate": tier.featured}.items():
@@ -90,7 +93,11 @@ def _described(
             described[f"{key} of {name}"] = in_words(rule.model_dump(exclude_defaults=True))
     alike: dict[str, list[Rates]] = defaultdict(list)
     for prize, rates in zip(tier.prizes, odds.prizes, strict=True):
-        label = f"{_prize(items.get(prize.item, prize.item), prize.count)} in {name}"
+        goods = [each.translate_ids(new_id) for each in prize.goods]
+        contents = ", ".join(_prize(str(g.item or g.currency), g.quantity) for g in goods)
+        label = f"{prize.name or contents} in {name}"
+        if prize.name:
+            described[f"rewards of {label}"] = contents
         alike[label + " (featured)" * prize.featured].append(rates)
         if lottery and lottery.box:
             described[f"stock of {label}"] = str(prize.stock)

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
+from twinstep.core.draws import BUILT_IN_DRAW, DRAWN
 from twinstep.core.rows import MAX_ROW_BYTES, Key
 from twinstep.core.steps import Allowance, Applied, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.delivery import delivery_reads, goods_reads, overflow_bytes
+from twinstep.economy.delivery import goods_reads, overflow_bytes
 from twinstep.economy.fields import Name, reference
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.lottery.boxes import BoxContents
-from twinstep.economy.lottery.model import Lottery, Prize, Pulls, Tier
+from twinstep.economy.lottery.model import Lottery, Pulls, Tier
+from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.lottery.pulls import PityCounts, candidates, pull
 from twinstep.economy.wallet.steps import Deposit
 
@@ -26,7 +27,7 @@ _GRANT_BYTES = 120
 class Draw(TableStep):
     """Pull `count` times."""
 
-    action = "lottery.draw"
+    action = BUILT_IN_DRAW
     phases = ("acquire",)
     draws = True
     max_result_bytes = MAX_ROW_BYTES  # An offer that could draw too much is never accepted.
@@ -46,11 +47,14 @@ class Draw(TableStep):
         return [self.model_copy(update={"repeat": self.repeat * quantity})]
 
     def prizes_bytes(self, catalog: Catalog) -> int:
-        return self.pulls * (_PRIZE_BYTES + 2 * catalog.lotteries[self.lottery].longest_name_bytes)
+        lottery = catalog.lotteries[self.lottery]
+        names = 2 * lottery.longest_name_bytes
+        return self.pulls * (_PRIZE_BYTES + names + lottery.longest_kind_bytes)
 
     def result_bytes(self, catalog: Catalog) -> int:
         lottery = catalog.lotteries[self.lottery]
-        grants = min(self.pulls, len(lottery.items)) + bool(lottery.spark)
+        kinds = len(lottery.items) + len(lottery.currencies)
+        grants = min(self.pulls * lottery.most_rewards, kinds) + bool(lottery.spark)
         grant = _GRANT_BYTES + catalog.longest_item_bytes + overflow_bytes(catalog)
         return self.prizes_bytes(catalog) + grants * grant
 
@@ -66,36 +70,26 @@ class Draw(TableStep):
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
         lottery = context.catalog.lotteries[self.lottery]
-        items: Iterable[str]
         if lottery.box:
             yield context.key(BoxContents, self.lottery)
-            items = lottery.items if len(lottery.items) <= _MAX_BOX_ITEMS_READ_AHEAD else ()
+            prizes = lottery.prizes if len(lottery.items) <= _MAX_BOX_ITEMS_READ_AHEAD else []
         else:
-            items = candidates(lottery, context.dice, self.pulls)
+            prizes = candidates(lottery, context.dice, self.pulls)
         if lottery.remembers:
             yield context.key(PityCounts, lottery.pity_group or self.lottery)
         if lottery.spark:
             yield from goods_reads(context, lottery.spark.goods())
-        for item in items:
-            yield from delivery_reads(context, item)
+        for prize in prizes:
+            for goods in prize.goods:
+                yield from goods_reads(context, goods)
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         lottery = context.catalog.lotteries[self.lottery]
         drawn = self._from_box(context, lottery) if lottery.box else self._by_rate(context, lottery)
         if isinstance(drawn, Refused):
             return drawn
-        totals: Counter[str] = Counter()
-        for _, prize in drawn:
-            totals[prize.item] += prize.count
-        grants: list[Step] = [Grant(item=item, count=count) for item, count in totals.items()]
-        if spark := lottery.spark:
-            points = spark.quantity * self.pulls
-            if spark.item:
-                grants.append(Grant(item=spark.item, count=points))
-            if spark.currency:
-                grants.append(Deposit(currency=spark.currency, amount=points))
-        result = {"lottery": self.lottery, "prizes": [_shown(*each) for each in drawn]}
-        return Applied(result, "lottery.drawn", acquire=grants)
+        result = {"lottery": self.lottery, "prizes": [p.shown(tier.name) for tier, p in drawn]}
+        return Applied(result, DRAWN, acquire=_grants(lottery, [p for _, p in drawn]))
 
     def _by_rate(self, context: Context[Catalog], lottery: Lottery) -> list[tuple[Tier, Prize]]:
         group = lottery.pity_group or self.lottery
@@ -117,6 +111,16 @@ class Draw(TableStep):
         return drawn
 
 
-def _shown(tier: Tier, prize: Prize) -> JsonObject:
-    shown: JsonObject = {"item": prize.item, "count": prize.count, "tier": tier.name}
-    return shown | {"featured": True} if prize.featured else shown
+def _grants(lottery: Lottery, prizes: Sequence[Prize]) -> list[Step]:
+    """One for each item or currency in the order first drawn, and then one for the sparks."""
+    totals: Counter[tuple[str | None, str | None]] = Counter()
+    for prize in prizes:
+        for goods in prize.goods:
+            totals[goods.item, goods.currency] += goods.quantity
+    owed = [*totals.items()]
+    if spark := lottery.spark:
+        owed.append(((spark.item, spark.currency), spark.quantity * len(prizes)))
+    return [
+        Grant(item=item, count=total) if item else Deposit(currency=str(currency), amount=total)
+        for (item, currency), total in owed
+    ]

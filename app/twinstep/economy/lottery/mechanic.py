@@ -99,8 +99,8 @@ def _box_view(lottery: Lottery, contents: BoxContents) -> BoxView:
         prizes=[
             StockView(
                 tier=tier.name,
-                item=prize.item,
-                count=prize.count,
+                item=prize.id,
+                count=prize.quantity,
                 stock=prize.stock,
                 left=contents.left(tier, prize),
             )

@@ -5,10 +5,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple, Self
 
+import orjson
 from pydantic import BeforeValidator, Field, model_validator
 
 from twinstep.core.codec import JsonObject
-from twinstep.core.limits import MAX_AMOUNT, MAX_DRAWS
+from twinstep.core.limits import MAX_DRAWS
 from twinstep.economy.fields import (
     CERTAIN,
     MAX_EARLIER_IDS,
@@ -22,26 +23,12 @@ from twinstep.economy.fields import (
     as_list,
     json_bytes,
 )
+from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.rewards import Reward
 
 MAX_TIERS = 20
-MAX_PER_PULL = MAX_AMOUNT // MAX_DRAWS
 
 Pulls = Annotated[int, Field(strict=True, ge=1, le=MAX_DRAWS)]
-Share = Annotated[int, Field(strict=True, ge=1, le=MAX_PER_PULL)]
-
-
-class Prize(Described):
-    item: Name
-    count: Share = 1
-    weight: Share = 1
-    """Its chance, relative to the others in its tier. Featured prizes are weighed apart."""
-    featured: bool = False
-    stock: Share = 1
-    """How many of it a full box holds."""
-
-    def described(self) -> JsonObject:
-        return {"item": self.item, "count": self.count, "metadata": self.metadata}
 
 
 class Pity(Spec):
@@ -185,6 +172,10 @@ class Lottery(Renamable, Described):
         return (*rarer, CERTAIN - sum(rarer))
 
     @cached_property
+    def base_bounds(self) -> list[int]:
+        return [*accumulate(self.base_rates)]
+
+    @cached_property
     def guaranteed_tier(self) -> int | None:
         names = [tier.name for tier in self.tiers]
         return names.index(self.guarantee.tier) if self.guarantee else None
@@ -195,12 +186,33 @@ class Lottery(Renamable, Described):
         return any(tier.remembers for tier in self.tiers)
 
     @cached_property
+    def prizes(self) -> list[Prize]:
+        return [prize for tier in self.tiers for prize in tier.prizes]
+
+    @cached_property
     def items(self) -> frozenset[str]:
-        return frozenset(prize.item for tier in self.tiers for prize in tier.prizes)
+        """Those in bundles too."""
+        return frozenset(each.item for prize in self.prizes for each in prize.goods if each.item)
+
+    @cached_property
+    def currencies(self) -> frozenset[str]:
+        return frozenset(g.currency for prize in self.prizes for g in prize.goods if g.currency)
+
+    @cached_property
+    def most_rewards(self) -> int:
+        """How many things one pull can give."""
+        return max(len(prize.rewards) or 1 for prize in self.prizes)
 
     @cached_property
     def longest_name_bytes(self) -> int:
-        return max(map(json_bytes, (*self.items, *(tier.name for tier in self.tiers))))
+        names = {prize.id for prize in self.prizes} | {tier.name for tier in self.tiers}
+        return max(map(json_bytes, names))
+
+    @cached_property
+    def longest_kind_bytes(self) -> int:
+        """The most that an answer adds to say that a prize is currency or a bundle."""
+        others = (prize.kind_fields for prize in self.prizes if not prize.item)
+        return max((json_bytes(orjson.dumps(each).decode()) for each in others), default=0)
 
     @property
     def start(self) -> Progress:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from twinstep.core.codec import JsonObject
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.boxes import BoxContents
 from twinstep.economy.lottery.long_run import long_run_rates
-from twinstep.economy.lottery.model import Featured, Guarantee, Lottery, Prize, Tier
+from twinstep.economy.lottery.model import Featured, Guarantee, Lottery, Tier
+from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.lottery.pulls import PityCounts
 
 _Columns = dict[str, float]
@@ -30,9 +33,11 @@ class Rates(BaseModel):
 
 
 class PrizeOdds(Rates):
-    item: str
+    item: str = Field(description="An item's id; or, by `kind`, a currency's or a bundle's name.")
     count: int
     featured: bool
+    kind: Literal["currency", "bundle"] | None = None
+    rewards: list[JsonObject] | None = Field(None, description="All that a bundle gives.")
 
 
 class TierOdds(Rates):
@@ -149,5 +154,5 @@ def _with_expected_pulls(rates: _Columns) -> _Columns:
 
 
 def _prize_odds(prize: Prize, rates: _Columns) -> PrizeOdds:
-    fields = {"item": prize.item, "count": prize.count, "featured": prize.featured}
-    return PrizeOdds.model_validate(fields | rates)
+    fields = {"item": prize.id, "count": prize.quantity, "featured": prize.featured}
+    return PrizeOdds.model_validate(fields | prize.kind_fields | rates)

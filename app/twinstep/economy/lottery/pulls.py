@@ -8,7 +8,8 @@ from itertools import accumulate
 from twinstep.core.dice import Dice
 from twinstep.core.state import BuiltInState
 from twinstep.economy.fields import CERTAIN
-from twinstep.economy.lottery.model import Lottery, Prize, Progress, Tier
+from twinstep.economy.lottery.model import Lottery, Progress, Tier
+from twinstep.economy.lottery.prizes import Prize
 
 
 class PityCounts(BuiltInState):
@@ -53,10 +54,10 @@ def pull(
             counts.since[tier.first_id] = since
 
 
-def candidates(lottery: Lottery, dice: Dice, pulls: int) -> set[str]:
-    """Every item that these dice can give, whatever the player's counts turn out to be."""
+def candidates(lottery: Lottery, dice: Dice, pulls: int) -> list[Prize]:
+    """Every prize that these dice can give, whatever the player's counts turn out to be."""
     usual = Counter(_usual_tier(lottery, dice, number) for number in range(pulls))
-    items = set()
+    prizes = []
     for index, tier in enumerate(lottery.tiers):
         hits = usual[index]
         if tier.pity:
@@ -65,12 +66,12 @@ def candidates(lottery: Lottery, dice: Dice, pulls: int) -> set[str]:
             hits += pulls // lottery.guarantee.pulls
         due = (tier.featured and tier.featured.guarantee_after) or 0
         for hit in range(min(hits, pulls)):
-            items |= {_prize(tier, dice, hit, misses).item for misses in {0, due}}
-    return items
+            prizes += [_prize(tier, dice, hit, misses) for misses in {0, due}]
+    return prizes
 
 
 def _usual_tier(lottery: Lottery, dice: Dice, number: int) -> int:
-    return pick(lottery.base_rates, dice, ("tier", number))
+    return bisect_right(lottery.base_bounds, dice.below(CERTAIN, ("tier", number)))
 
 
 def _tier(lottery: Lottery, rates: list[int], dice: Dice, number: int) -> int:

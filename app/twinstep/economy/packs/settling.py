@@ -9,6 +9,7 @@ from fractions import Fraction
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
+from twinstep.core.received import converted_into
 from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Outcome, Step, TableStep
 from twinstep.economy.catalog import Catalog
@@ -83,7 +84,7 @@ def _became(
 ) -> Iterator[Given]:
     if unconverted := goods.quantity - excess.get("converted", 0):
         yield Given(goods=goods.of(unconverted), paid=paid, inbox=excess.get("inbox"), term=term)
-    if into := excess.get("into"):
+    for into in converted_into(excess):
         yield from _became(Goods.model_validate(into, extra="ignore"), into)
 
 

@@ -1,7 +1,7 @@
 // An entry of a player's history: a purchase, a draw, an order or an act of staff.
 
 import { badge, element, lines, quiet, text } from "./dom.js";
-import { capitalised, named, number, own, particulars, signed, time, transactionLink } from "./words.js";
+import { allGoods, capitalised, named, number, own, particulars, signed, time, transactionLink } from "./words.js";
 
 const TITLES = {
   "inbox.claim": "Claimed from the inbox",
@@ -32,9 +32,11 @@ const byStaff = ({ actor, reason }) => quiet("By ", text(actor), reason && [": "
 const draw = ({ lottery, prizes }) =>
   element("div", {}, lottery && quiet("Drew from ", named("lotteries", lottery)), element("ol.prizes", {}, prizes.map(prize)));
 
-function prize({ item, count, tier, featured, name }) {
-  const what = item ? named("items", item) : text(String(name ?? "A prize"));
-  return element("li", {}, tier && [badge(String(tier)), " "], what, count > 1 && ` × ${number(count)}`, featured && quiet(" featured"));
+function prize({ item, count, tier, featured, name, kind, rewards }) {
+  const section = kind === "currency" ? "currencies" : "items";
+  const contents = kind === "bundle" && Array.isArray(rewards) && allGoods(rewards);
+  const what = item ? named(section, item) : text(String(name ?? "A prize"));
+  return element("li", {}, tier && [badge(String(tier)), " "], what, count > 1 && ` × ${number(count)}`, featured && quiet(" featured"), contents);
 }
 
 function change({ kind, name, delta, balance, undo, note }) {

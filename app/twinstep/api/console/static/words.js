@@ -55,7 +55,8 @@ export function goods(each) {
   const key = ["item", "currency", "energy", "pass"].find((word) => each[word]);
   if (!key) return code(JSON.stringify(each));
   const quantity = each.days ? counted(each.days, "day") : number(each.count ?? each.amount ?? 1);
-  return element("span", {}, named(SECTIONS[key], each[key]), ` × ${quantity}`);
+  const section = SECTIONS[each.kind === "currency" ? "currency" : key]; // A prize calls its currency `item`.
+  return element("span", {}, named(section, each[key]), ` × ${quantity}`);
 }
 
 export const allGoods = (list) => lines(list.map(goods));

@@ -1,0 +1,37 @@
+"""A lottery with every kind of prize and rule, and what must hold of its draws."""
+
+from collections import Counter
+
+KIT = [
+    {"item": "idol", "count": 1},
+    {"item": "potion", "count": 2},
+    {"currency": "gem", "amount": 5},
+]
+IDOL = {"max": 1, "converts_to": [{"item": "shard", "count": 2}, {"currency": "gem", "amount": 3}]}
+BANNER = {
+    "tiers": [
+        {
+            "name": "top",
+            "rate": "50%",
+            "prizes": [{"item": "sword"}, {"item": "potion"}, {"item": "idol"}],
+        },
+        {
+            "name": "rest",
+            "prizes": [{"currency": "gem", "amount": 15}, {"name": "kit", "rewards": KIT}],
+        },
+    ]
+}
+
+
+def name_of(goods):
+    return goods.get("item") or goods.get("currency") or goods["name"]
+
+
+def worth(name, count):
+    """A kit and an idol count as their parts, so a conversion changes nothing."""
+    parts = {"kit": KIT, "idol": IDOL["converts_to"]}.get(name)
+    if not parts:
+        return Counter({name: count})
+    return sum(
+        (worth(name_of(p), count * p.get("count", p.get("amount"))) for p in parts), Counter()
+    )
