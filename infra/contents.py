@@ -15,6 +15,7 @@ from infra.manifest import ROOT, Architecture
 from twinstep.core.errors import Misconfigured
 
 SERVER_ONLY = {
+    "fastapi-offline",
     "httptools",
     "prometheus-client",
     "rich",

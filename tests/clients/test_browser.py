@@ -50,3 +50,14 @@ def test_the_browser_build_resumes_after_a_reload(shop, page):
 
     assert (lost["status"], resumed["status"]) == ("unknown", "completed")
     assert (resumed["key"], shop.gems(player)) == (lost["key"], 900)
+
+
+def test_the_docs_page_lists_the_routes_and_calls_one(page):
+    page.goto("/docs")
+    page.get_by_text("/healthz", exact=True).click()
+    page.get_by_role("button", name="Try it out").click()
+
+    with page.expect_response("**/healthz") as called:
+        page.get_by_role("button", name="Execute").click()
+
+    assert called.value.status == 200

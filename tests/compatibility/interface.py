@@ -60,6 +60,7 @@ def _routes(document):
         for method, operation in operations.items():
             route = f"{method.upper()} {path}"
             yield route
+            yield f"{route} is named {operation['operationId']}"
             inputs = [
                 (f"takes {p['name']}", p["required"]) for p in operation.get("parameters", ())
             ]

@@ -80,6 +80,8 @@ def test_the_mounted_api_buys_pushes_and_documents_itself_under_its_prefix(serve
     for answer in (bought, refused):
         assert answer.headers["Location"] == f"/shop/v1/transactions/{answer.json()['id']}"
     assert "/shop/openapi.json" in server.http.get("/docs").text
+    assert "/shop/docs/static/swagger-ui.css" in server.http.get("/docs").text
+    assert server.http.get("/docs/static/swagger-ui.css").status_code == 200
     assert server.http.get("/openapi.json").json()["servers"] == [{"url": "/shop"}]
     assert server.http.get("/v1/me/wallet").json()["code"] == "invalid_token"
 

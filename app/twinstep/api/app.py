@@ -1,7 +1,6 @@
 """Puts the routes together."""
 
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -26,7 +25,8 @@ from twinstep.api import (
     transactions,
 )
 from twinstep.api.console import routes as console
-from twinstep.api.problems import PROBLEM_TYPE, answer_errors_as_problems
+from twinstep.api.documentation import DocumentedApi
+from twinstep.api.problems import answer_errors_as_problems
 from twinstep.api.shedding import Shedding
 from twinstep.api.tokens import Verifier
 from twinstep.wiring import Runtime
@@ -55,25 +55,12 @@ _ROUTERS = (
 )
 
 
-class _Api(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """FastAPI files every response under application/json, and problems are not that."""
-        document = super().openapi()
-        for path in document["paths"].values():
-            for operation in path.values():
-                for status, response in operation["responses"].items():
-                    content = response.get("content", {})
-                    if int(status) >= 400 and "application/json" in content:
-                        content[PROBLEM_TYPE] = content.pop("application/json")
-        return document
-
-
-def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "/docs") -> FastAPI:
-    api = _Api(
+def create_api(runtime: Runtime, verifier: Verifier, *, docs: bool = True) -> FastAPI:
+    api = DocumentedApi(
         title="Twinstep",
         summary="Every charge ends in delivery or an exact refund, once.",
         version=version("twinstep"),
-        docs_url=docs_url,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -88,6 +75,8 @@ def create_api(runtime: Runtime, verifier: Verifier, *, docs_url: str | None = "
     for router in _ROUTERS:
         api.include_router(router)
     api.add_middleware(Shedding, room=runtime.executor.waiting_room)
+    if docs:
+        api.serve_docs()
     if runtime.settings.console:
         api.include_router(console.router)
     if runtime.settings.cors_origins:

@@ -30,7 +30,7 @@ class ApiFunction(Function[Runtime]):
         require_catalog(settings)
         self._runtime.require_catalog()
         # Swagger UI would run a third party's scripts on the page where an admin pastes a token.
-        self._api = create_api(self._runtime, Verifier(settings), docs_url=None)
+        self._api = create_api(self._runtime, Verifier(settings), docs=False)
         # Mangum would run the lifespan on every invocation.
         self._gateway = Mangum(self._serve, lifespan="off", text_mime_types=_TEXT_TYPES)
 
