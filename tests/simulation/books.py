@@ -45,6 +45,8 @@ def holdings(rows):
                 _add(held, player, goods.item or goods.currency, goods.quantity)
         elif kind == "limit" and not name.startswith("pack/"):
             held[player, f"limit {name}"] += Tally.of(row).used
+        elif kind == "limit.stock":
+            held[None, f"limit {key.partition.rpartition('#')[2]}"] += Tally.of(row).used
         elif kind == "box":
             box = BoxContents.of(row)
             held[player, "box"] += sum(box.drawn.values()) + box.resets * sum(BOX.values())
@@ -182,7 +184,8 @@ class Books:
             case "limit.count":
                 day = "2026-01-14" if record.accepted_at_us < MIDNIGHT_US else "2026-01-15"
                 period = f"/daily/{day}" if step["reset"] == "daily" else ""
-                self._count((player, f"limit {step['counter']}{period}"), step["max"])
+                owner = None if step.get("everyone") else player
+                self._count((owner, f"limit {step['counter']}{period}"), step["max"])
             case "store.redeem":
                 self._count((None, step["order"]), 1)
             case "guild.raffle":

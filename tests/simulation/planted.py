@@ -3,6 +3,7 @@
 from dataclasses import replace
 from unittest.mock import ANY, patch
 
+from tests.simulation import scarcity
 from twinstep.core import context
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
@@ -201,6 +202,8 @@ PLANTED = {
         double_credit,
         double_refund,
         debt_not_collected,
+        scarcity.stock_not_returned,
+        scarcity.stock_oversold,
         broadcast_claim_forgotten,
         late_copy_logs_nothing,
     )

@@ -45,6 +45,9 @@ def limit(counter, most, reset="never"):
     return {"action": "limit.count", "counter": counter, "max": most, "reset": reset}
 
 
+STOCK = limit("daily", 1, "daily") | {"everyone": True}
+
+
 def raffle_prize(operation):
     """The same for each key, as a service owes."""
     return ("sword", "ticket")[int(operation.split("-")[1], 16) % 2]
@@ -108,6 +111,7 @@ def _edition(price, seasonal, actions, products, packs):
             "paid_pack": _offer([withdraw(price, paid_only=True)], [grant("potion", 3)]),
             "daily": _offer([limit("daily", 2, "daily"), withdraw(price)], [grant("ticket")]),
             "trade": _offer([withdraw(price), use("ticket"), limit("trade", 1)], [deposit(70)]),
+            "scarce": _offer([STOCK, withdraw(price), CONTRIBUTE], [grant("sword")]),
             "step_up": {"step_up": {"stages": stages}},
             "dues": _offer([CONTRIBUTE, withdraw(price)], [grant("sword")]),
             "tribute": _offer([withdraw(price), CONTRIBUTE, use("ticket")], [draw("plain")]),

@@ -48,6 +48,8 @@ BROKEN_PROMISE = {
     "double_credit": "an order is credited once",
     "double_refund": "currency and items are conserved",
     "debt_not_collected": "debt is paid first",
+    "stock_not_returned": "currency and items are conserved",
+    "stock_oversold": "limits hold",
 }
 
 

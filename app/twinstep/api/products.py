@@ -32,6 +32,7 @@ class ProductView(BaseModel):
     available: bool = Field(description="Whether this player can buy it now, given the price.")
     code: str | None = Field(description="If not, what a purchase would be refused with.")
     remaining: int | None = Field(description="Purchases left to this player. Null: no limit.")
+    stock: int | None = Field(description="Purchases left to all players together, if limited.")
     resets_at: datetime | None = Field(description="When the tightest limit starts again.")
     stage: int | None = Field(description="Of a step-up product, counted from 1.")
     starts_at: datetime | None
@@ -67,6 +68,7 @@ def _view(product_id: str, listing: Listing, catalog: Catalog) -> ProductView:
         available=listing.code is None,
         code=listing.code,
         remaining=listing.allowance.left if listing.allowance else None,
+        stock=listing.stock,
         resets_at=listing.allowance.resets_at if listing.allowance else None,
         stage=None if listing.stage is None else listing.stage + 1,
         starts_at=product.starts_at and catalog.instant(product.starts_at),

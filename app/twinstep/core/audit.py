@@ -117,6 +117,8 @@ class Use:
     allowed: int = 1
     counted: Callable[[Table], int] | None = None
     """How many are used, according to the row that stops the player from using more."""
+    everyone: bool = False
+    """Whether all players together have only so many."""
 
 
 def _nothing(*_: object) -> tuple[()]:

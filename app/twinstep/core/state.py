@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from twinstep.core.codec import JsonObject, unreadable
 from twinstep.core.renames import Translate
-from twinstep.core.rows import Key, Row, player_partition
+from twinstep.core.rows import Key, Row, kind_and_name, player_partition
 
 _SHARED_PREFIX = "shared#"
 
@@ -62,6 +62,8 @@ class BuiltInState(State):
     """The section of the catalogue whose ids name its rows."""
     noted_ids: ClassVar[Mapping[str, str]] = {}
     """The keys of its notes in the ledger that hold an id, each with its section."""
+    stands_alone: ClassVar[bool] = False
+    """Whether steps judge it with no regard to any other row, so that any read of it is true."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -90,6 +92,10 @@ _BUILT_IN_KINDS: dict[str, type[BuiltInState]] = {}
 def kinds_named_after(section: str) -> list[type[BuiltInState]]:
     """The state in which a player holds something of that section of the catalogue."""
     return [k for k in _BUILT_IN_KINDS.values() if k.named_after == section and not k.shared]
+
+
+def stands_alone(key: Key) -> bool:
+    return _BUILT_IN_KINDS.get(kind_and_name(key)[0], BuiltInState).stands_alone
 
 
 def translate_name(kind: str, name: str, translate: Translate) -> str:

@@ -57,6 +57,8 @@ class Allowance:
     resets_at: datetime | None = None
     counter: str | None = None
     """Steps of one purchase that name the same counter take from the same `left`."""
+    everyone: bool = False
+    """Whether all players take from it. The shop then shows it as `stock` too."""
 
 
 class Step(BaseModel):

@@ -291,6 +291,8 @@ class Run:
                         await self._read(keys)
                     case CommitMove() as commit:
                         await self._places.take()
+                        if commit.after.final:
+                            await self._places.leave_shared_rows(w.key for w in commit.writes)
                         await self._commit(commit)
                     case CallMove() as call:
                         return call

@@ -21,6 +21,7 @@ from twinstep.core.rows import (
     next_version,
     version_of,
 )
+from twinstep.core.state import stands_alone
 from twinstep.core.transaction import StepRecord, Transaction
 
 # Every commit also holds the transaction's own row and its ledger entry.
@@ -97,7 +98,12 @@ class Overlay:
         return True
 
     def discard_changes(self) -> None:
-        """What was consulted stays, because a refusal rests on it."""
+        """What was consulted stays, because a refusal rests on it and a read can be torn.
+
+        A row that stands alone, such as a stock, does not. A condition on it would prove nothing
+        more, and contend with those who can still buy.
+        """
+        self._consulted = {k: row for k, row in self._consulted.items() if not stands_alone(k)}
         self._edits, self._changes = {}, []
         self._state_bytes = self._ledger_bytes = 0
 

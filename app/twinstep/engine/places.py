@@ -19,6 +19,7 @@ class Places:
         self._inline = by == "inline"
         self._shared_rows: set[Key] = set()
         self._held: AsyncExitStack | None = None
+        self._held_rows = AsyncExitStack()
         self._is_new = True
 
     async def __aenter__(self) -> Self:
@@ -37,13 +38,20 @@ class Places:
         environment, held = self._environment, AsyncExitStack()
         self._held = held
         await held.enter_async_context(environment.player_locks.of(self._player))
+        rows = await held.enter_async_context(self._held_rows)
         for key in sorted(self._shared_rows):
-            await held.enter_async_context(self.bulkhead.place(key.partition))
-            await held.enter_async_context(environment.shared_row_locks.of(key))
+            await rows.enter_async_context(self.bulkhead.place(key.partition))
+            await rows.enter_async_context(environment.shared_row_locks.of(key))
         # This one comes last, so that waiting for a player or a row holds none.
         if self._inline:
             await held.enter_async_context(environment.inline_places.place(shed=self._is_new))
         self._is_new = False
+
+    async def leave_shared_rows(self, unless_among: Iterable[Key]) -> None:
+        """Let the next run at them while this one writes elsewhere, as when they are sold out."""
+        if self._shared_rows and self._shared_rows.isdisjoint(unless_among):
+            self._shared_rows = set()
+            await self._held_rows.aclose()
 
     async def give_up(self) -> None:
         held, self._held = self._held, None

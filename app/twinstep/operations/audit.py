@@ -69,6 +69,7 @@ class _Inspection:
         self._kinds = kinds_with_balances()
         self._catalogs: dict[str, Catalog] = {}
         self._players: dict[str, _Player] = {}
+        self._everyones_uses: dict[str, Use] = {}
         self._suspect_checks: list[Check] = []
         self._suspect_books: list[Books] = []
 
@@ -86,6 +87,9 @@ class _Inspection:
         # A scan keeps each partition's rows together, so only the last player can be unfinished.
         finished = list(self._players)[: -1 if page.next else None]
         await self._first_look([check for player in finished for check in self._close(player)])
+        if not page.next:
+            totals = self._everyones_uses.values()
+            await self._first_look([Check(None, None, partial(use_faults, t)) for t in totals])
         if not page.next or len(self._suspect_checks) + len(self._suspect_books) >= _MAX_SUSPECTS:
             await self._judge_suspects()
 
@@ -135,7 +139,8 @@ class _Inspection:
             for finding in findings:
                 if isinstance(finding, Use):
                     assert check.player is not None
-                    add_use(self._players[check.player].uses, finding)
+                    own = self._players[check.player].uses
+                    add_use(self._everyones_uses if finding.everyone else own, finding)
 
     async def _judge_suspects(self) -> None:
         """A scan is no snapshot, so whatever seems wrong is looked at again before it is told."""

@@ -31,6 +31,8 @@ class Listing:
     allowance: Allowance | None
     """The tightest one, counted in purchases."""
     closed: Refused | None
+    stock: int | None = None
+    """How many purchases are left to all players together."""
 
     @property
     def code(self) -> str | None:
@@ -69,9 +71,10 @@ class _Shop:
             # Until the stage is known, ask every stage's steps, so that their rows come with it.
             for each in [stages[-1 if stage is None else stage]] if answer else stages:
                 offer += each
-        allowances = filter(None, (stages_left, *self._allowances(offer)))
+        allowances = [*filter(None, (stages_left, *self._allowances(offer)))]
+        stock = min((each.left for each in allowances if each.everyone), default=None)
         closed = self._rules.sale_refusal(self._rules.catalog.products[product], self._player.now)
-        return Listing(offer, stage, min(allowances, key=_tightness, default=None), closed)
+        return Listing(offer, stage, min(allowances, key=_tightness, default=None), closed, stock)
 
     def _allowances(self, offer: Offer) -> Iterator[Allowance]:
         taken: Counter[object] = Counter()

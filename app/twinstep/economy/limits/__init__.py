@@ -1,1 +1,1 @@
-"""Purchase limits."""
+"""Purchase limits, for each player or for everyone."""

@@ -11,14 +11,15 @@ from twinstep.economy.limits.steps import CountLimit
 def _counted(step: CountLimit, evidence: Evidence[Catalog]) -> Iterator[Use]:
     period = step.period(evidence.catalog, evidence.accepted_at)
     name = Tally.translate_name(period.row, evidence.catalog.renames.first)
-    key = Tally.key(evidence.player, name)
+    key = step.tally.key(evidence.player, name)
 
     def counted(table: Table) -> int:
         return Tally.of(table.row(key)).used
 
     # The counter of a period that is over guards nothing, and expires.
     over = period.ends_at is not None and evidence.now >= period.ends_at
-    yield Use(f"limit {name}", step.count, step.max, None if over else counted)
+    what = f"{'stock' if step.everyone else 'limit'} {name}"
+    yield Use(what, step.count, step.max, None if over else counted, step.everyone)
 
 
 RULES = (StepRule(CountLimit, uses=_counted),)

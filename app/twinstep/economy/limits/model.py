@@ -1,4 +1,4 @@
-"""When limits start again, and how much of one a player has used."""
+"""When limits start again, and how much of one has been used."""
 
 from typing import Annotated, Literal
 
@@ -31,3 +31,11 @@ class Tally(BuiltInState):
         elif parts[0] == "pack":
             parts[1] = translate("packs", parts[1])
         return "/".join(parts)
+
+
+class StockTally(Tally):
+    """One count for all players."""
+
+    kind = "limit.stock"
+    shared = True
+    stands_alone = True

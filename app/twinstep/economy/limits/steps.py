@@ -1,6 +1,6 @@
 """Purchase limits. Each period has a row of its own, so a refund never credits the wrong one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Literal, NamedTuple, get_args
 
@@ -11,7 +11,7 @@ from twinstep.core.steps import Allowance, Applied, Outcome, Refused, Step, Tabl
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name
-from twinstep.economy.limits.model import Tally, Weekday
+from twinstep.economy.limits.model import StockTally, Tally, Weekday
 
 
 class Period(NamedTuple):
@@ -29,6 +29,15 @@ class CountLimit(TableStep):
     max: Amount
     reset: Literal["never", "daily", "weekly", "monthly"] = "never"
     count: Amount = 1
+    everyone: bool = False
+
+    @property
+    def tally(self) -> type[Tally]:
+        return StockTally if self.everyone else Tally
+
+    def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
+        if self.everyone and self.count > self.max:
+            yield "count", f"it is more than the whole stock of {self.max}"
 
     def period(self, catalog: Catalog, now: datetime) -> Period:
         def reset_on(day: date) -> datetime:
@@ -51,29 +60,42 @@ class CountLimit(TableStep):
 
     def describe_allowance(self, context: Context[Catalog]) -> Allowance:
         row, ends_at = self.period(context.catalog, context.accepted_at)
-        left = self.max - context.get(Tally, row).used
-        return Allowance(left, takes=self.count, resets_at=ends_at, counter=f"limit#{row}")
+        return Allowance(
+            self.max - context.get(self.tally, row).used,
+            takes=self.count,
+            resets_at=ends_at,
+            counter=f"{self.tally.kind}#{row}",
+            everyone=self.everyone,
+        )
 
     def times(self, quantity: int) -> Sequence[Step]:
         return [self.model_copy(update={"count": self.count * quantity})]
 
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
-        return [context.key(Tally, self.period(context.catalog, context.accepted_at).row)]
+        return [context.key(self.tally, self.period(context.catalog, context.accepted_at).row)]
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         period = self.period(context.catalog, context.accepted_at)
-        used = context.get(Tally, period.row).used
+        used = context.get(self.tally, period.row).used
         if used + self.count > self.max:
-            detail = f"{self.counter} allows {self.max}, with {max(0, self.max - used)} left."
-            return Refused("limit_reached", detail)
-        _keep(context, period, used + self.count)
+            allows = f"{self.counter} allows {self.max}{' among all players' * self.everyone}"
+            return Refused("limit_reached", f"{allows}, with {max(0, self.max - used)} left.")
+        self._keep(context, period, used + self.count)
         return Applied()
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
         period = self.period(context.catalog, context.accepted_at)
-        _keep(context, period, max(0, context.get(Tally, period.row).used - self.count))
+        self._keep(context, period, max(0, context.get(self.tally, period.row).used - self.count))
+
+    def _keep(self, context: Context[Catalog], period: Period, used: int) -> None:
+        forget_at = period.ends_at and period.ends_at + timedelta(seconds=RETENTION_S)
+        context.put(self.tally(used=used), period.row, expires_at=forget_at)
 
 
-def _keep(context: Context[Catalog], period: Period, used: int) -> None:
-    forget_at = period.ends_at and period.ends_at + timedelta(seconds=RETENTION_S)
-    context.put(Tally(used=used), period.row, expires_at=forget_at)
+def written_limits(catalog: Catalog) -> Iterator[CountLimit]:
+    """Those of every product and stage."""
+    for product in catalog.products.values():
+        for part in (product, *product.stages.values()):
+            for step in part.consume:
+                if step["action"] == CountLimit.action:
+                    yield CountLimit.model_validate(step, extra="ignore")

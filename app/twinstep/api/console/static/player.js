@@ -46,6 +46,16 @@ const HOLDINGS = [
   ENERGY,
   PASSES,
   {
+    title: "Limits and stock",
+    view: "limits",
+    empty: "No product has a limit.",
+    columns: {
+      Counter: ({ counter, everyone }) => [text(counter), everyone && [" ", badge("everyone")]],
+      Used: ({ used, max }) => `${number(used)} of ${number(max)}`,
+      Resets: (limit) => time(limit.resets_at) ?? quiet("Never"),
+    },
+  },
+  {
     title: "Pity",
     view: "lotteries",
     entries: ({ entries }) => entries.filter(({ pity, box }) => pity.length || box),
