@@ -102,6 +102,23 @@ def test_signing_in_takes_a_staff_token_and_keeps_it_for_the_tab(desk):
     expect(desk.title).to_have_text("Sign in")
 
 
+def test_a_players_page_shows_what_expires_and_their_limits(desk, server):
+    player, date = fresh(), {"expires_at": "2099-04-01 15:00"}
+    reward = {"currency": "gem", "amount": 5, "expires_after_days": 7}
+    sent = {"action": "inbox.send", "rewards": [reward]}
+    server.run(player, acquire=[deposit(300) | date, sent])
+    desk.sign_in("read")
+
+    desk.open_player(player)
+
+    shown = desk.rows("Currency that expires").locator("td")
+    expect(shown).to_have_text(["Gem", "300", "2099-04-01 15:00:00"])
+    expect(desk.card("Inbox")).to_contain_text("Gem × 5 for 7 days")
+    expect(desk.card("Timeline")).to_contain_text("+300 Gem until 2099-04-01 15:00:00")
+    expect(desk.rows("Limits and stock").first).to_contain_text("0 of ")
+    desk.look("expiring")
+
+
 def test_one_box_finds_a_player_a_transaction_and_an_order(desk, server):
     player = fresh()
     order = order_for(server, player)

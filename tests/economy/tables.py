@@ -45,4 +45,6 @@ class Game(Shop):
 
 def command(folder, name, *texts):
     """`twinstep catalog NAME` on files that hold these texts."""
-    return CliRunner().invoke(commands, ["catalog", name, *(str(saved(folder, text)) for text in texts)])
+    return CliRunner().invoke(
+        commands, ["catalog", name, *(str(saved(folder, text)) for text in texts)]
+    )

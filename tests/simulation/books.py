@@ -26,12 +26,12 @@ from twinstep.economy.wallet.debt import Debt
 from twinstep.economy.wallet.model import Wallet
 
 
-def holdings(rows):
+def holdings(rows):  # noqa: C901
     """By player and name. What waits in an inbox is held, so a claim changes nothing."""
     held = Counter()
     for key, row in rows.items():
         player, (kind, _, name) = player_of(key), key.name.partition("#")
-        if kind == "wallet":
+        if kind == "wallet" and name != "petal":  # Those have books of their own.
             wallet = Wallet.of(row)
             held[player, name] += wallet.balance
             _add_lots(held, player, [lot._asdict() for lot in wallet.lots], 1)
@@ -161,6 +161,8 @@ class Books:
 
     def _post_step(self, step, record, drawn):  # noqa: C901
         expected, player = self._expected, record.player
+        if step.get("currency") == "petal":
+            return
         match step["action"]:
             case "wallet.withdraw":
                 expected[player, "gem"] -= step["amount"]

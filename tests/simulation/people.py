@@ -161,7 +161,7 @@ class People:
         receipt = {"action": "store.redeem", "store": "apple", "order": f"o{random.randrange(2)}"}
         rewards = [{"item": "relic", "count": 2}, {"currency": "gem", "amount": 25}]
         consume, acquire = {
-            "top_up": ([], [deposit(300)]),
+            "top_up": ([], [deposit(200), deposit(100, expires_after_days=7)]),
             "store_order": ([receipt], [deposit(200, price={"amount": 160, "currency": "JPY"})]),
             "gift": ([], [{"action": "inbox.send", "rewards": rewards}]),
             "too_big_for_one_commit": (_HUGE_PRICE, [grant("sword")]),

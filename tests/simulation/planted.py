@@ -3,7 +3,7 @@
 from dataclasses import replace
 from unittest.mock import ANY, patch
 
-from tests.simulation import scarcity
+from tests.simulation import petals, scarcity
 from twinstep.core import context
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
@@ -204,6 +204,9 @@ PLANTED = {
         debt_not_collected,
         scarcity.stock_not_returned,
         scarcity.stock_oversold,
+        petals.refund_forgets_its_date,
+        petals.nothing_expires,
+        petals.latest_spent_first,
         broadcast_claim_forgotten,
         late_copy_logs_nothing,
     )

@@ -1,5 +1,6 @@
 """What the simulated game sells, in two editions, and what its players start with."""
 
+from datetime import datetime
 from functools import cache
 
 from tests.simulation.banner import BANNER, IDOL
@@ -7,6 +8,7 @@ from twinstep.core.clock import US_PER_S
 from twinstep.core.ledger import LEDGER_ENTRIES, Change, LedgerEntry, ledger_key
 from twinstep.core.rows import Row
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.expiry.model import Batch, batches_note
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.rewards import Goods
@@ -46,6 +48,11 @@ def limit(counter, most, reset="never"):
 
 
 STOCK = limit("daily", 1, "daily") | {"everyone": True}
+# Every schedule starts a second before midnight, and none lasts for a day.
+PETAL_DATES = {"soon": "2026-01-15T00:00:00+00:00", "later": "2026-01-20T00:00:00+00:00"}
+OPENING_PETALS = {"soon": 3, "later": 3, "never": 2}
+PAY_PETALS = withdraw(2, currency="petal")
+PICK_PETALS = [deposit(1, currency="petal", expires_at=at) for at in PETAL_DATES.values()]
 
 
 def raffle_prize(operation):
@@ -78,7 +85,7 @@ def _edition(price, seasonal, actions, products, packs):
     boxed = [{"item": item, "stock": stock} for item, stock in BOX.items()]
     return {
         "format": 1,
-        "currencies": {"gem": {}},
+        "currencies": {"gem": {}, "petal": {}},
         "items": {
             **{name: {} for name in ("sword", "shard", "ticket", "spring", "autumn")},
             **{name: {} for name in ("badge", "medal")},
@@ -112,6 +119,8 @@ def _edition(price, seasonal, actions, products, packs):
             "daily": _offer([limit("daily", 2, "daily"), withdraw(price)], [grant("ticket")]),
             "trade": _offer([withdraw(price), use("ticket"), limit("trade", 1)], [deposit(70)]),
             "scarce": _offer([STOCK, withdraw(price), CONTRIBUTE], [grant("sword")]),
+            "garland": _offer([PAY_PETALS, CONTRIBUTE], [grant("sword")]),
+            "picking": _offer([PAY_PETALS], PICK_PETALS),
             "step_up": {"step_up": {"stages": stages}},
             "dues": _offer([CONTRIBUTE, withdraw(price)], [grant("sword")]),
             "tribute": _offer([withdraw(price), CONTRIBUTE, use("ticket")], [draw("plain")]),
@@ -175,16 +184,20 @@ CATALOGS = tuple(map(Catalog.model_validate, (*EDITIONS[:2], _THIRD)))
 
 @cache
 def opening_rows(player, free_gems):
-    """Free gems, two paid lots, a ticket and a gift, with a ledger that is older than records."""
+    """Free gems, two paid lots, petals, a ticket and a gift, with a ledger older than records."""
     at_us = START_US - 40 * 24 * 3600 * US_PER_S
     lots = [Lot(1, 150, "6/5", "JPY"), Lot(2, 120, "1", "JPY")]
     gift = InboxEntry(goods=[Goods(item="potion", count=3), Goods(currency="gem", amount=40)])
+    batches = [
+        Batch(datetime.fromisoformat(at), OPENING_PETALS[d]) for d, at in PETAL_DATES.items()
+    ]
     states = {
+        "petal": Wallet(free=OPENING_PETALS["never"], expiring=batches),
         "gem": Wallet(free=free_gems, lots=lots, last_serial=2),
         "ticket": Stack(count=1),
         "0-0": gift.model_copy(update={"gift": True}),
     }
-    notes = {"gem": lots_note(lots), "ticket": {}}
+    notes = {"gem": lots_note(lots), "ticket": {}, "petal": batches_note(batches)}
     changes = [
         Change("0", "opening", state.kind, name, state.balance, state.balance, note=notes[name])
         for name, state in states.items()

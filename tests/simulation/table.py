@@ -3,7 +3,9 @@
 import asyncio
 from collections import defaultdict
 
+from tests.simulation.petals import check_spending
 from tests.simulation.shop import first_id
+from twinstep.core.clock import to_us
 from twinstep.core.rows import Put
 from twinstep.core.transaction import TRANSACTION_PREFIX, TRANSACTIONS
 from twinstep.economy.inventory.model import Stack
@@ -24,6 +26,8 @@ class WatchedTable(MemoryStore):
         self.on_pending = lambda transaction_id: None
         self._weather = weather
         self._rolled = {}
+        self._last = None
+        """The record of the commit that is being written, since that comes first."""
 
     def proposed(self, writes):
         """A copy whose commit fails gets no second chance at a draw."""
@@ -45,9 +49,12 @@ class WatchedTable(MemoryStore):
             self.published.append((self._weather.now_s(), Schedule.of(row).slots[0]))
         elif row.key.name.startswith("wallet#"):
             wallet = Wallet.of(row)
-            amounts = [wallet.free, *(lot.units for lot in wallet.lots)]
+            amounts = [wallet.free, *(each.units for each in (*wallet.lots, *wallet.expiring))]
             require(min(amounts) >= 0, "no balance is negative", row)
-            require(row.format == 1 + wallet.in_debt, "only debt needs format 2", row)
+            is_new = wallet.in_debt or bool(wallet.expiring)
+            require(row.format == 1 + is_new, "only debt and expiry need format 2", row)
+            if row.key.name == "wallet#petal":
+                check_spending(self._weather, Wallet.of(self.rows.get(row.key)), wallet, self._last)
             self._weather.seen["goes into debt"] += wallet.in_debt
         elif row.key.name.startswith("item#"):
             require(Stack.of(row).count >= 0, "no balance is negative", row)
@@ -57,7 +64,7 @@ class WatchedTable(MemoryStore):
         if after.is_fence:
             require(not before, "a rejection hides no transaction", after.id)
             return
-        self.records[after.id] = after
+        self.records[after.id] = self._last = after
         commit = after.commits[-1]
         self._weather.note(
             "table", f"takes a commit by {commit.by}", (after.id, after.status, commit)
@@ -85,7 +92,9 @@ class WatchedTable(MemoryStore):
         """The record is written first, so the wallet is still as the refusal found it."""
         for step in record.steps:
             if step.status == "refused" and step.action == "wallet.withdraw":
-                wallet = Wallet.of(self.rows.get(Wallet.key(record.player, "gem")))
+                wallet = Wallet.of(self.rows.get(Wallet.key(record.player, step.args["currency"])))
+                at_us = record.accepted_at_us
+                wallet.expiring = [b for b in wallet.expiring if to_us(b.expires_at) > at_us]
                 held = wallet.paid if step.args.get("paid_only") else wallet.balance
                 self._weather.require(held < step.args["amount"], "a refusal is true", record.id)
 

@@ -26,7 +26,7 @@ MUST_HAPPEN = {
     *("publishes", "rolls back", "is overtaken", "sells under new ids"),
     *("refunded", "redrives", "SIGTERM", "logs Blocked", "finishes a live audit"),
     *(f"credited an order, refunded {share}" for share in ("0", "1/3", "1")),
-    "goes into debt",
+    *("goes into debt", "petals expire"),
 }
 BROKEN_PROMISE = {
     "frozen_process_never_looks": "a publication is taken up within 10 s",
@@ -50,6 +50,9 @@ BROKEN_PROMISE = {
     "debt_not_collected": "debt is paid first",
     "stock_not_returned": "currency and items are conserved",
     "stock_oversold": "limits hold",
+    "refund_forgets_its_date": "each petal keeps its date",
+    "nothing_expires": "what has expired is gone",
+    "latest_spent_first": "what expires soonest is spent first",
 }
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from tests.simulation.books import Books
 from tests.simulation.editors import was_live
 from tests.simulation.payers import is_payment
+from tests.simulation.petals import check_petals
 from tests.simulation.shop import EDITIONS
 from tests.simulation.staff import check_what_is_kept
 from twinstep.core.clock import US_PER_S
@@ -66,6 +67,7 @@ def judge(cluster, people, payers, opening_rows, editions):
         elif record.status == "refused":
             _check_refusal(weather, record, people.cancelling)
     books.close(cluster.table, cluster.guild)
+    check_petals(require, cluster.table)
     check_what_is_kept(require, cluster.table, people.orders)
 
 

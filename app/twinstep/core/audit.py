@@ -157,4 +157,12 @@ class RowRule(Generic[StateT]):
     faults: Callable[[str, str, StateT, Table], Iterable[Fault]]
 
 
-Rule = StepRule[Any] | PartsRule[Any] | OriginRule[Any] | RowRule[Any]
+@dataclass(frozen=True, slots=True)
+class ChangeRule(Generic[StateT]):
+    """Holds each change of a balance to its transaction's time, whichever step made it."""
+
+    state: type[StateT]
+    faults: Callable[[Change, datetime], Iterable[Fault]]
+
+
+Rule = StepRule[Any] | PartsRule[Any] | OriginRule[Any] | RowRule[Any] | ChangeRule[Any]

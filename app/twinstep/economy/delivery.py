@@ -9,13 +9,16 @@ from twinstep.core.rows import Key
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.energy.holding import add_energy
 from twinstep.economy.energy.model import Gauge
+from twinstep.economy.expiry.dates import dated
+from twinstep.economy.expiry.holding import wallet_now
+from twinstep.economy.expiry.model import MAX_BATCHES, Batch, batches_note
 from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_id
 from twinstep.economy.inventory.model import Item, Stack
 from twinstep.economy.passes.holding import add_days
 from twinstep.economy.passes.model import HeldPass
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet.debt import pay_debt
-from twinstep.economy.wallet.model import Lot, Wallet, lots_note
+from twinstep.economy.wallet.model import Wallet, lots_note
 
 # An inbox can hold an item that the catalogue has since dropped.
 _RETIRED = Item()
@@ -51,7 +54,9 @@ def goods_reads(context: Context[Catalog], goods: Goods) -> Iterable[Key]:
 def take_in(context: Context[Catalog], goods: Goods, note: JsonObject) -> tuple[int, JsonObject]:
     """Give the player as much as fits or converts. Returns how many are left, and a result."""
     if goods.currency:
-        return _deposit(context, goods.currency, goods, note), {}
+        given = dated(goods, context.catalog, context.accepted_at)
+        date = given.model_dump(include={"expires_at"}, exclude_none=True)
+        return _deposit(context, goods.currency, given, note), date
     if goods.energy:
         return add_energy(context, goods.energy, goods.quantity, note), {}
     if goods.pass_:
@@ -80,7 +85,8 @@ def deliver(context: Context[Catalog], goods: Goods, note: JsonObject) -> JsonOb
     left, result = take_in(context, goods, note)
     if not left:
         return result
-    return result | {"to_inbox": left, "inbox": overflow(context, [goods.of(left)])}
+    waiting = dated(goods.of(left), context.catalog, context.accepted_at)
+    return result | {"to_inbox": left, "inbox": overflow(context, [waiting])}
 
 
 def overflow_bytes(catalog: Catalog) -> int:
@@ -89,7 +95,7 @@ def overflow_bytes(catalog: Catalog) -> int:
 
 
 def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonObject) -> int:
-    wallet = context.get(Wallet, currency)
+    wallet = wallet_now(context, currency)
     fits = min(goods.quantity, max(0, MAX_BALANCE - wallet.balance))
     if goods.price:
         # A price belongs to the whole amount, so a paid deposit is never split.
@@ -98,25 +104,39 @@ def _deposit(context: Context[Catalog], currency: str, goods: Goods, note: JsonO
             return goods.quantity
         wallet.add_lots([lot])
         note = note | lots_note([lot])
+    elif date := goods.expires_at:
+        wallet.add_batches([Batch(date, fits)])
+        if len(wallet.expiring) > MAX_BATCHES and date > context.accepted_at:
+            return goods.quantity
+        note = note | batches_note([Batch(date, fits)])
     else:
         wallet.free += fits
-    context.put(wallet, currency, note=note)
-    if wallet.in_debt:
-        pay_debt(context, currency)
+    _keep(context, currency, wallet, note)
     return goods.quantity - fits
 
 
-def restore(context: Context[Catalog], currency: str, free: int, lots: list[Lot]) -> None:
-    """Return currency that was taken, with each lot in its old place."""
-    wallet, refund = context.get(Wallet, currency), Wallet(lots=lots)
+def restore(context: Context[Catalog], currency: str, refund: Wallet) -> None:
+    """Return currency that was taken, with each lot in its old place and each batch's date."""
+    wallet = wallet_now(context, currency)
     restored = refund.take_lots(min(max(0, MAX_BALANCE - wallet.balance), refund.paid))
     wallet.add_lots(restored)
-    fits = min(free, max(0, MAX_BALANCE - wallet.balance))
+    fits = min(refund.free, max(0, MAX_BALANCE - wallet.balance))
     wallet.free += fits
-    context.put(wallet, currency, note=lots_note(restored))
-    if wallet.in_debt:
-        pay_debt(context, currency)
+    batches = refund.take_batches(max(0, MAX_BALANCE - wallet.balance))
+    wallet.add_batches(batches)
+    _keep(context, currency, wallet, lots_note(restored) | batches_note(batches))
     if refund.lots:
         overflow(context, [lot.as_goods(currency) for lot in refund.lots])
-    if fits < free:
-        overflow(context, [Goods(currency=currency, amount=free - fits)])
+    if fits < refund.free:
+        overflow(context, [Goods(currency=currency, amount=refund.free - fits)])
+    if late := [Goods(currency=currency, amount=n, expires_at=at) for at, n in refund.expiring]:
+        overflow(context, late)
+
+
+def _keep(context: Context[Catalog], currency: str, wallet: Wallet, note: JsonObject) -> None:
+    """What came in after its date expires at once, and so pays no debt."""
+    context.put(wallet, currency, note=note)
+    if wallet.expiring:
+        wallet_now(context, currency)
+    if wallet.in_debt:
+        pay_debt(context, currency)

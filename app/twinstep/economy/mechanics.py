@@ -1,6 +1,7 @@
 """The one list of mechanics."""
 
 from twinstep.economy.energy.mechanic import ENERGY
+from twinstep.economy.expiry.mechanic import EXPIRY
 from twinstep.economy.inbox.mechanic import INBOX
 from twinstep.economy.inventory.mechanic import INVENTORY
 from twinstep.economy.limits.mechanic import LIMITS
@@ -10,7 +11,7 @@ from twinstep.economy.passes.mechanic import PASSES
 from twinstep.economy.step_up.mechanic import STEP_UP
 from twinstep.economy.wallet.mechanic import WALLET
 
-MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS, ENERGY, PASSES)
+MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS, ENERGY, PASSES, EXPIRY)
 
 BUILT_IN_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.steps)
 INTERNAL_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.internal_steps)

@@ -10,6 +10,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.ledger import Change
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.energy.model import REFILL
+from twinstep.economy.expiry.model import EXPIRED, noted_batches
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import MAX_CONVERSIONS, Stack
 from twinstep.economy.rewards import Goods
@@ -17,6 +18,7 @@ from twinstep.economy.wallet.debt import PAYS_DEBT, Debt
 from twinstep.economy.wallet.model import Lot, Wallet
 
 _ITEM = "item "
+_DATED = Wallet.kind, InboxEntry.kind
 
 
 class _Note(BaseModel):
@@ -42,8 +44,8 @@ def count_changes(changes: Iterable[Change], *, by_price: bool = True) -> Counte
     """What the player gained or lost in all, under the same names as `count_goods` gives."""
     counts: Counter[str] = Counter()
     for change in changes:
-        if change.note.get(REFILL):  # Time gave it, whatever became of the step.
-            continue
+        if change.note.get(REFILL) or change.note.get(EXPIRED):
+            continue  # Time did it, whatever became of the step.
         if change.note.get(PAYS_DEBT) or change.kind == Debt.kind:
             # A payment's two changes cancel out. Any other debt counts as currency lost.
             name = f"debt paid in {change.name}" if change.note else _name(None, change.name)
@@ -60,7 +62,13 @@ def count_changes(changes: Iterable[Change], *, by_price: bool = True) -> Counte
 
 def left_by_refund(changes: Sequence[Change]) -> dict[str, int]:
     """What a transaction's changes come to, leaving out all that comes to nothing."""
-    return {name: net for name, net in count_changes(changes).items() if net}
+    counts = count_changes(changes)
+    for change in changes:
+        if change.kind in _DATED and not (change.note.get(EXPIRED) or change.note.get(PAYS_DEBT)):
+            for expires_at, units in noted_batches(change.note):
+                name = f"{_subject(change)[0]} until {expires_at}"
+                counts[name] += units if change.delta > 0 else -units
+    return {name: net for name, net in counts.items() if net}
 
 
 def charge_faults(price: Goods, changes: Iterable[Change]) -> Iterator[Fault]:

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from twinstep.core.renames import Translate
+from twinstep.economy.expiry.model import Expiry
 from twinstep.economy.fields import Amount, Name, Spec
 from twinstep.economy.passes.model import Days
 
@@ -23,7 +24,7 @@ class Price(Spec):
     """An ISO 4217 code, such as JPY."""
 
 
-class Goods(Spec):
+class Goods(Expiry):
     """What is being handed over, or waits in an inbox."""
 
     model_config = ConfigDict(serialize_by_alias=True)
@@ -90,7 +91,7 @@ class Reward(Spec):
         return Goods(item=self.item, currency=self.currency).of(self.quantity * times)
 
 
-class GiftReward(Reward):
+class GiftReward(Expiry, Reward):
     """A reward, or an `energy` and its `amount`, or a `pass` and its `days`."""
 
     model_config = ConfigDict(serialize_by_alias=True, from_attributes=True)
@@ -101,7 +102,9 @@ class GiftReward(Reward):
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        given = self.model_dump(exclude_none=True).keys()
+        if self.expires and not self.currency:
+            raise ValueError("only a currency can expire")
+        given = self.model_dump(exclude_none=True).keys() - Expiry.model_fields.keys()
         fits = any(key in given and given <= {key, unit} for key, unit in _COUNTED_IN.items())
         if not fits or (self.pass_ and not self.days):
             raise ValueError(

@@ -173,7 +173,12 @@ class Draft:
         in_ledger = self._overlay.in_ledger or bool(draws)
         commit = Commit(version, self._by, tuple(self._applied), tuple(self._undone), in_ledger)
         after = replace(after, commits=(*after.commits, commit))
-        progress = Put(after.to_row(version), version_of(stored))
+        row = after.to_row(version)
+        if not (after.final or after.delivering):
+            # Or an older release could refund what it does not know, such as currency with a date.
+            needed = max(row.format, self._overlay.undo_format, stored.format if stored else 1)
+            row = replace(row, format=needed)
+        progress = Put(row, version_of(stored))
         writes = [progress, *self._overlay.writes(after, version, self._now_us, draws)]
         if self._act_to_log:
             writes += log_writes(after)

@@ -59,6 +59,12 @@ class Overlay:
     def changes(self) -> list[Change]:
         return self._changes
 
+    @property
+    def undo_format(self) -> int:
+        """The highest format among the changed rows, as they were. An undo must know it."""
+        changed = (row for key, row in self._consulted.items() if row and key in self._edits)
+        return max((row.format for row in changed), default=1)
+
     def trial(self) -> "Overlay":
         """A layer for one step, which counts only once it is merged."""
         return Overlay(self._rows, self)

@@ -14,6 +14,7 @@ from twinstep.core.ports import Clock, Store
 from twinstep.core.rows import Key, Put, Row, next_version, version_of
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.expiry.dates import lateness
 from twinstep.economy.inbox.broadcasts import (
     BROADCASTS,
     MAX_BROADCASTS,
@@ -90,6 +91,8 @@ class Broadcasting:
     async def _check(self, new: Broadcast, rewards: Sequence[GiftReward], catalog: Catalog) -> None:
         for reward in rewards:
             for _, problem in catalog.reward_problems(reward):
+                raise Rejected("invalid_request", f"rewards: {problem}")
+            for problem in lateness(reward.goods(), catalog, new.sent_at):
                 raise Rejected("invalid_request", f"rewards: {problem}")
         if not new.is_live(new.sent_at):
             raise Rejected("invalid_request", f"expires_at {new.expires_at} has already passed")

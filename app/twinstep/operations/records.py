@@ -13,7 +13,7 @@ from twinstep.core.rows import Key
 from twinstep.core.transaction import StepRecord, Transaction
 from twinstep.economy.reconcile import left_by_refund
 from twinstep.operations.purchases import is_plan_of, purchase_faults
-from twinstep.operations.rules import STEP_RULES
+from twinstep.operations.rules import CHANGE_RULES, STEP_RULES
 from twinstep.operations.snapshot import Snapshot
 
 
@@ -91,6 +91,8 @@ def _entry_faults(transaction: Transaction, entries: Sequence[LedgerEntry]) -> I
             if change.step not in made[change.undo] or actions.get(change.step) != change.action:
                 detail = f"no step of its commit changed {change.kind} {change.name}"
                 yield Fault("overdelivered" if change.delta > 0 else "wrong_price", detail)
+            if rule := CHANGE_RULES.get(change.kind):
+                yield from rule.faults(change, to_datetime(transaction.accepted_at_us))
 
 
 def _evidence(

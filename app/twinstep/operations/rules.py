@@ -1,6 +1,6 @@
 """Every mechanic's audit rules, by the action or the kind of state that each is about."""
 
-from twinstep.core.audit import OriginRule, PartsRule, RowRule, StepRule
+from twinstep.core.audit import ChangeRule, OriginRule, PartsRule, RowRule, StepRule
 from twinstep.economy.mechanics import MECHANICS
 
 _RULES = [rule for mechanic in MECHANICS for rule in mechanic.audit_rules]
@@ -8,4 +8,5 @@ _RULES = [rule for mechanic in MECHANICS for rule in mechanic.audit_rules]
 STEP_RULES = {rule.step.action: rule for rule in _RULES if isinstance(rule, StepRule)}
 PARTS_RULES = {rule.state.kind: rule for rule in _RULES if isinstance(rule, PartsRule)}
 ORIGIN_RULES = {rule.state.kind: rule for rule in _RULES if isinstance(rule, OriginRule)}
+CHANGE_RULES = {rule.state.kind: rule for rule in _RULES if isinstance(rule, ChangeRule)}
 ROW_RULES = {rule.state.kind: rule for rule in _RULES if isinstance(rule, RowRule)}

@@ -10,6 +10,7 @@ from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
 from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
+from twinstep.economy.expiry.model import Batch, batches_note
 from twinstep.economy.rewards import SECTIONS, Goods
 
 # With their conversions and overflow, this many fit the one commit of a claim.
@@ -32,7 +33,7 @@ class InboxEntry(BuiltInState):
 
     @property
     def stored_format(self) -> int:
-        return 2 if any(g.price_per or g.energy or g.pass_ for g in self.goods) else 1
+        return 2 if any(g.price_per or g.energy or g.pass_ or g.expires for g in self.goods) else 1
 
     def translate_ids(self, translate: Translate) -> Self:
         return self.model_copy(update={"goods": [g.translate_ids(translate) for g in self.goods]})
@@ -53,17 +54,18 @@ def overflow(context: Context[Any], goods: Sequence[Goods]) -> str:
 
 def overflow_id(context: Context[Any], goods: Goods) -> str:
     # A draw must know it before its grants exist, to read it ahead. Paid lots must never merge.
-    source = (
-        context.operation
-        if goods.price
-        else f"{goods.item or ''}/{goods.currency or goods.energy or ''}"
-    )
+    source = f"{goods.item or ''}/{goods.currency or goods.energy or ''}"
+    if goods.price:
+        source = context.operation
+    elif goods.expires:  # Nor must two steps' dates.
+        source += context.operation
     return f"{to_us(context.accepted_at)}-{sha256(source.encode()).hexdigest()[:16]}"
 
 
 def overflow_note(goods: Sequence[Goods]) -> JsonObject:
     """What the ledger keeps of goods that enter or leave the inbox. Paid ones are noted as lots."""
-    named: JsonObject = goods[0].named
+    batches = [Batch(g.expires_at, g.quantity) for g in goods if g.expires_at]
+    named: JsonObject = goods[0].named | batches_note(batches)
     lots = [
         {"serial": 1, "units": g.quantity, "unit_price": g.unit_price, "paid_in": g.price.currency}
         for g in goods

@@ -13,6 +13,7 @@ from twinstep.core.steps import Applied, Outcome, Refused, TableStep
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import goods_reads, take_in
+from twinstep.economy.expiry.dates import with_expiry
 from twinstep.economy.fields import LAST_INSTANT, Moment, Text
 from twinstep.economy.inbox.broadcasts import BroadcastClaim, BroadcastCopy
 from twinstep.economy.inbox.model import MAX_GIFT_REWARDS, InboxEntry, overflow_note
@@ -51,7 +52,8 @@ class SendGift(TableStep):
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         entry = InboxEntry(
-            goods=[reward.goods() for reward in self.rewards],
+            # With the currency's own limits, or an older release would give it for good.
+            goods=[with_expiry(reward.goods(), context.catalog) for reward in self.rewards],
             sent_at=context.accepted_at,
             gift=True,
             message=self.message,

@@ -16,6 +16,7 @@ from twinstep.core.audit import (
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.energy.steps import GrantEnergy
+from twinstep.economy.expiry.audit import date_faults
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.packs.orders import Order, StoreOrder, order_name
 from twinstep.economy.packs.settling import Give, TakeBack
@@ -71,7 +72,9 @@ def _first_time_uses(step: Credit, evidence: Evidence[Catalog]) -> Iterator[Use]
 
 
 def _given(step: Give, evidence: Evidence[Catalog]) -> Iterator[Fault]:
-    return delivery_faults([step.goods], evidence.changes, evidence.catalog)
+    yield from delivery_faults([step.goods], evidence.changes, evidence.catalog)
+    if step.goods.currency:
+        yield from date_faults(step.goods, evidence)
 
 
 def _taken_back(step: TakeBack, evidence: Evidence[Catalog]) -> Iterator[Fault]:

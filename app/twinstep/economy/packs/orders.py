@@ -12,6 +12,7 @@ from twinstep.core.context import Context
 from twinstep.core.payments import Money
 from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
+from twinstep.economy.expiry.model import Batch, units_in
 from twinstep.economy.rewards import Goods
 from twinstep.economy.wallet.model import Lot
 
@@ -62,7 +63,8 @@ class Given(BaseModel):
     """The entry in which some of it had to wait."""
     lots: list[Lot] = []
     plain: int = 0
-    """Items, or free currency."""
+    """Items, or free currency that never expires."""
+    expiring: list[Batch] = []
     debt: int = 0
     missing: int = 0
     moves: int = 0
@@ -74,7 +76,7 @@ class Given(BaseModel):
 
     @property
     def taken(self) -> int:
-        return sum(lot.units for lot in self.lots) + self.plain
+        return sum(lot.units for lot in self.lots) + self.plain + units_in(self.expiring)
 
     @property
     def refunded(self) -> int:

@@ -14,6 +14,7 @@ from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Outcome, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import OVERFLOW_BYTES, deliver, goods_reads, overflow_bytes
+from twinstep.economy.expiry.dates import dated
 from twinstep.economy.packs.orders import (
     Given,
     Order,
@@ -72,11 +73,12 @@ class Give(OrderStep):
     def apply(self, context: Context[Catalog]) -> Outcome:
         order = context.get(Order, self.name)
         term = context.operation if self.goods.pass_ else None
-        excess = deliver(context, self.goods, {TERM: term} if term else {})
-        order.given += _became(self.goods, excess, paid=self.paid, term=term)
+        goods = dated(self.goods, context.catalog, context.accepted_at)
+        excess = deliver(context, goods, {TERM: term} if term else {})
+        order.given += _became(goods, excess, paid=self.paid, term=term)
         context.put(order, self.name)
         settling = self.settling(order) if self.last and (order.share or order.refunds) else []
-        return Applied(plainly(self.goods) | excess, acquire=settling)
+        return Applied(plainly(goods) | excess, acquire=settling)
 
 
 def _became(

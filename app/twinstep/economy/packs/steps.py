@@ -223,7 +223,7 @@ def goods_of(step: Step, catalog: Catalog) -> Goods | None:
         case Grant():
             return Goods(item=step.item, count=step.count)
         case Deposit():
-            return Goods(currency=step.currency, amount=step.amount)
+            return step.goods()
         case GrantEnergy() | ExtendPass():
             return step.goods(catalog)
     return None

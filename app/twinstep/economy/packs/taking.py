@@ -5,6 +5,8 @@ from twinstep.core.limits import MAX_BALANCE
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import restore
 from twinstep.economy.energy.holding import change_energy, gauge_now
+from twinstep.economy.expiry.holding import wallet_now
+from twinstep.economy.expiry.model import Batch, batches_note, merged, split, units_in
 from twinstep.economy.inbox.model import InboxEntry, overflow, overflow_note
 from twinstep.economy.inventory.model import Item, Stack
 from twinstep.economy.packs.orders import Given
@@ -16,6 +18,9 @@ from twinstep.economy.wallet.model import Lot, Wallet, lots_note
 
 def take(context: Context[Catalog], given: Given, units: int) -> None:
     waiting = _take_from_inbox(context, given, units)
+    if given.goods.currency and given.goods.expires:
+        _take_expiring(context, given, given.goods.currency, units - waiting, waiting)
+        return
     if given.goods.currency:
         _take_currency(context, given, given.goods.currency, units - waiting, waiting)
         return
@@ -56,11 +61,24 @@ def _take_from_inbox(context: Context[Catalog], given: Given, units: int) -> int
     return found
 
 
+def _take_expiring(
+    context: Context[Catalog], given: Given, currency: str, units: int, from_inbox: int
+) -> None:
+    """Only what has its date, or a bonus that expired unspent would cost the player twice."""
+    wallet, date = wallet_now(context, currency), given.goods.expires_at
+    assert date is not None
+    taken, left = split([batch for batch in wallet.expiring if batch.expires_at == date], units)
+    wallet.expiring = merged([*left, *(b for b in wallet.expiring if b.expires_at != date)])
+    context.put(wallet, currency, note=batches_note(taken))
+    given.expiring = merged([*given.expiring, *taken, Batch(date, from_inbox)])
+    given.missing += units - units_in(taken)
+
+
 def _take_currency(
     context: Context[Catalog], given: Given, currency: str, units: int, from_inbox: int
 ) -> None:
     """Units at the order's own price, then free currency, then other lots, and then debt."""
-    wallet = context.get(Wallet, currency)
+    wallet = wallet_now(context, currency)
     if from_inbox and (price := given.goods.price):
         wallet.last_serial += 1  # Its place, should a reversal return it.
         given.lots += [Lot(wallet.last_serial, from_inbox, given.goods.unit_price, price.currency)]
@@ -70,15 +88,19 @@ def _take_currency(
     wallet.lots = [lot for lot in wallet.lots if not given.is_own(lot)]
     lots = own.take_lots(min(units, own.paid))
     units -= sum(lot.units for lot in lots)
-    free = min(units, wallet.free)
+    # What expires goes second, or a refund would trade it for currency that lasts.
+    lasting = min(units, wallet.free)
+    batches = wallet.take_batches(units - lasting)
+    free = lasting + units_in(batches)
     # A free bonus is taken only where it remains, and never out of what another order paid for.
     others = min(units - free, wallet.paid) if given.paid else 0
     lots += wallet.take_lots(others)
-    wallet.free -= free
+    wallet.free -= lasting
     wallet.add_lots(own.lots)
-    context.put(wallet, currency, note=lots_note(lots))
+    context.put(wallet, currency, note=lots_note(lots) | batches_note(batches))
     given.lots += lots
-    given.plain += free
+    given.plain += lasting
+    given.expiring = merged([*given.expiring, *batches])
     short = units - free - others
     if short and given.paid:
         owe(context, currency, short)
@@ -95,6 +117,8 @@ def give_back(context: Context[Catalog], given: Given, units: int) -> None:
     others = Wallet(lots=[lot for lot in reversed(given.lots) if not given.is_own(lot)])
     own = Wallet(lots=[lot for lot in reversed(given.lots) if given.is_own(lot)])
     from_others = min(units, others.paid)
+    batches, given.expiring = split(reversed(given.expiring), units - from_others)
+    units -= units_in(batches)
     plain = min(units - from_others, given.plain)
     lots = others.take_lots(from_others) + own.take_lots(units - from_others - plain)
     given.lots = [*reversed(own.lots), *reversed(others.lots)]
@@ -102,8 +126,10 @@ def give_back(context: Context[Catalog], given: Given, units: int) -> None:
     given.debt -= debt
     given.plain -= plain
     if currency := given.goods.currency:
-        repaid_free, repaid_lots = cancel_debt(context, currency, debt) if debt else (0, [])
-        restore(context, currency, plain + repaid_free, lots + repaid_lots)
+        refund = cancel_debt(context, currency, debt) if debt else Wallet()
+        refund.free, refund.lots = plain + refund.free, lots + refund.lots
+        refund.add_batches(batches)
+        restore(context, currency, refund)
     elif given.goods.energy:
         change_energy(context, given.goods.energy, plain, {})
     elif plain and given.goods.pass_:

@@ -4,6 +4,7 @@ from typing import Any
 
 from twinstep.core.context import Context
 from twinstep.core.state import BuiltInState
+from twinstep.economy.expiry.model import Batch, batches_note, units_in
 from twinstep.economy.wallet.model import Lot, Wallet, lots_note
 
 PAYS_DEBT = "pays_debt"
@@ -17,8 +18,8 @@ class Debt(BuiltInState):
     kind = "wallet_debt"
     named_after = "currencies"
     amount: int = 0
-    paid_with: list[Lot | int] = []
-    """The latest payments, as lots or free amounts, for a reversed refund to return."""
+    paid_with: list[Lot | Batch | int] = []
+    """The latest payments, as lots, batches or free amounts, for a reversed refund to return."""
 
     @property
     def balance(self) -> int:
@@ -37,32 +38,36 @@ def pay_debt(context: Context[Any], currency: str) -> None:
     """Call it once something has entered a wallet that is in debt."""
     wallet, debt = context.get(Wallet, currency), context.get(Debt, currency)
     paying = min(debt.amount, wallet.balance)
-    free = min(paying, wallet.free)
+    batches = wallet.take_batches(paying)
+    free = min(paying - units_in(batches), wallet.free)
     wallet.free -= free
-    lots = wallet.take_lots(paying - free)
+    lots = wallet.take_lots(paying - units_in(batches) - free)
     debt.amount -= paying
-    debt.paid_with = [*debt.paid_with, *([free] if free else []), *lots][-_PAYMENTS_KEPT:]
+    debt.paid_with = [*debt.paid_with, *batches, *([free] if free else []), *lots][-_PAYMENTS_KEPT:]
     wallet.in_debt = debt.amount > 0
-    context.put(wallet, currency, note={PAYS_DEBT: True} | lots_note(lots))
+    context.put(wallet, currency, note={PAYS_DEBT: True} | lots_note(lots) | batches_note(batches))
     context.put(debt, currency, note={PAYS_DEBT: True})
 
 
-def cancel_debt(context: Context[Any], currency: str, amount: int) -> tuple[int, list[Lot]]:
-    """Undo an `owe`. Returns the free currency and the lots that have gone to pay it since."""
+def cancel_debt(context: Context[Any], currency: str, amount: int) -> Wallet:
+    """Undo an `owe`. Returns what has gone to pay it since."""
     wallet, debt = context.get(Wallet, currency), context.get(Debt, currency)
     cancelled = min(amount, debt.amount)
     debt.amount -= cancelled
-    left, lots = amount - cancelled, []
+    left, repaid = amount - cancelled, Wallet()
     while left and debt.paid_with:
         last = debt.paid_with.pop()
         paid = last if isinstance(last, int) else last.units
         units = min(left, paid)
         left -= units
-        if not isinstance(last, int):
-            lots.append(last._replace(units=units))
+        if isinstance(last, Lot):
+            repaid.lots.append(last._replace(units=units))
+        elif isinstance(last, Batch):
+            repaid.add_batches([last._replace(units=units)])
         if rest := paid - units:
             debt.paid_with.append(rest if isinstance(last, int) else last._replace(units=rest))
     wallet.in_debt = debt.amount > 0
     context.put(wallet, currency)
     context.put(debt, currency)
-    return amount - cancelled - sum(lot.units for lot in lots), lots
+    repaid.free = amount - cancelled - repaid.balance
+    return repaid

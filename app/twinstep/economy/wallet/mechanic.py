@@ -44,11 +44,16 @@ class LotView(BaseModel):
 async def get_wallet(player: Player) -> WalletView:
     """The balance of every currency in the catalogue."""
     wallets = await player.read(Wallet, player.catalog.currencies)
+    for wallet in wallets.values():
+        wallet.take_expired(player.now)
     owing = [name for name, wallet in wallets.items() if wallet.in_debt]
     debts = await player.read(Debt, owing) if owing else {}
     balances = {
         name: Balance(
-            free=w.free, paid=w.paid, total=w.balance, debt=debts.get(name, Debt()).amount
+            free=w.balance - w.paid,
+            paid=w.paid,
+            total=w.balance,
+            debt=debts.get(name, Debt()).amount,
         )
         for name, w in wallets.items()
     }
@@ -103,7 +108,9 @@ def _withdraw_phrase(step: Withdraw) -> Phrase:
 
 def _deposit_phrase(step: Deposit) -> Phrase:
     paid = f" (paid, for {step.price.amount} {step.price.currency})" if step.price else ""
-    return Phrase("gives", f"{step.amount} {step.currency}{paid}")
+    lasting = f" for {step.expires_after_days} days" if step.expires_after_days else ""
+    until = f" until {step.expires_at}" if step.expires_at else ""
+    return Phrase("gives", f"{step.amount} {step.currency}{paid}{lasting}{until}")
 
 
 WALLET = Mechanic(

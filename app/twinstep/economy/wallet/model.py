@@ -1,11 +1,13 @@
 """Free currency, and paid currency in lots that keep their price."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.state import BuiltInState
+from twinstep.economy.expiry.model import Batch, Expiry, merged, split, units_in
 from twinstep.economy.fields import Described, Renamable, Text
 from twinstep.economy.rewards import Goods, Price
 
@@ -14,10 +16,10 @@ SANDBOX_MONEY = "XTS"
 """ISO 4217's code for tests. A sandbox order's lots are paid in it, and no report counts them."""
 
 
-class Currency(Renamable, Described):
+class Currency(Expiry, Renamable, Described):
     name: Text = ""
     spend: Literal["free_first", "paid_first"] = "free_first"
-    """Paid lots always go oldest first."""
+    """What expires goes before either. Paid lots always go oldest first."""
 
 
 # Up to here a wallet fits the one kilobyte that DynamoDB bills a write by.
@@ -44,14 +46,17 @@ class Wallet(BuiltInState):
     named_after = "currencies"
     noted_ids = {"converted_from": "items"}
     free: int = 0
+    """That never expires."""
     lots: list[Lot] = []
     last_serial: int = 0
     in_debt: bool = False
+    expiring: list[Batch] = []
+    """The rest of the free currency, soonest first. Steps read a wallet with `wallet_now`."""
 
     @property
     def stored_format(self) -> int:
-        # An older release would drop the mark, and so forgive the debt.
-        return 2 if self.in_debt else 1
+        # An older release would drop either, and so forgive the debt or lose the currency.
+        return 2 if self.in_debt or self.expiring else 1
 
     @property
     def paid(self) -> int:
@@ -59,7 +64,7 @@ class Wallet(BuiltInState):
 
     @property
     def balance(self) -> int:
-        return self.free + self.paid
+        return self.free + units_in(self.expiring) + self.paid
 
     def lot_for(self, units: int, price: Price, per: int | None = None) -> Lot | None:
         """The lot that a paid deposit would add, or None if there is no room for its price."""
@@ -91,6 +96,16 @@ class Wallet(BuiltInState):
                 self.lots.insert(0, oldest._replace(units=oldest.units - units))
             units -= taken[-1].units
         return taken
+
+    def add_batches(self, added: Iterable[Batch]) -> None:
+        self.expiring = merged([*self.expiring, *added])
+
+    def take_batches(self, most: int) -> list[Batch]:
+        taken, self.expiring = split(self.expiring, most)
+        return taken
+
+    def take_expired(self, now: datetime) -> list[Batch]:
+        return self.take_batches(units_in(b for b in self.expiring if b.expires_at <= now))
 
 
 def lots_note(lots: Sequence[Lot]) -> JsonObject:

@@ -8,19 +8,28 @@ from twinstep.core.rows import Key
 from twinstep.core.steps import Applied, Cost, Outcome, Refused, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.delivery import OVERFLOW_BYTES, deliver, restore
-from twinstep.economy.fields import Amount, Name, reference
+from twinstep.economy.expiry.holding import wallet_now
+from twinstep.economy.expiry.model import (
+    MAX_BATCHES,
+    Lifetime,
+    batches_note,
+    noted_batches,
+    units_in,
+)
+from twinstep.economy.fields import Amount, Moment, Name, reference
 from twinstep.economy.rewards import Goods, Price
 from twinstep.economy.wallet.model import MAX_LOTS, Wallet, lots_note, noted_lots
 
 _LOT_BYTES = 200
+_BATCH_BYTES = 120
 
 
 class Withdraw(TableStep):
-    """Take currency, in the order that the currency declares."""
+    """Take currency: what expires soonest, and then in the order that the currency declares."""
 
     action = "wallet.withdraw"
     phases = ("consume",)
-    max_result_bytes = MAX_LOTS * _LOT_BYTES
+    max_result_bytes = MAX_LOTS * _LOT_BYTES + MAX_BATCHES * _BATCH_BYTES
     currency: Name
     amount: Amount
     paid_only: bool = False
@@ -38,24 +47,27 @@ class Withdraw(TableStep):
         return [context.key(Wallet, self.currency)]
 
     def apply(self, context: Context[Catalog]) -> Outcome:
-        wallet = context.get(Wallet, self.currency)
+        wallet = wallet_now(context, self.currency)
         spendable = wallet.paid if self.paid_only else wallet.balance
         if spendable < self.amount:
             what = f"paid {self.currency}" if self.paid_only else self.currency
             detail = f"It takes {self.amount} {what}, and the wallet has {spendable}."
             return Refused("insufficient_funds", detail)
+        batches = [] if self.paid_only else wallet.take_batches(self.amount)
+        rest = self.amount - units_in(batches)
         if self.paid_only or context.catalog.currencies[self.currency].spend == "paid_first":
-            paid = min(self.amount, wallet.paid)
+            paid = min(rest, wallet.paid)
         else:
-            paid = max(0, self.amount - wallet.free)
-        wallet.free -= self.amount - paid
-        taken = lots_note(wallet.take_lots(paid))
+            paid = max(0, rest - wallet.free)
+        wallet.free -= rest - paid
+        taken = lots_note(wallet.take_lots(paid)) | batches_note(batches)
         context.put(wallet, self.currency, note=taken)
         return Applied(taken)
 
     def undo(self, context: Context[Catalog], result: JsonObject) -> None:
-        lots = noted_lots(result)
-        restore(context, self.currency, self.amount - sum(lot.units for lot in lots), lots)
+        refund = Wallet(lots=noted_lots(result), expiring=noted_batches(result))
+        refund.free = self.amount - refund.balance
+        restore(context, self.currency, refund)
 
     def result_bytes(self, catalog: Catalog) -> int:
         # The usual one lot. More are counted when it applies, while it can still be refused.
@@ -71,9 +83,16 @@ class Deposit(TableStep):
     currency: Name
     amount: Amount
     price: Price | None = None
+    expires_at: Moment | None = None
+    expires_after_days: Lifetime | None = None
+
+    def goods(self) -> Goods:
+        return Goods(**{name: getattr(self, name) for name in Deposit.model_fields})
 
     def problems(self, catalog: Catalog) -> Iterable[tuple[str, str]]:
-        return reference("currency", self.currency, catalog.currencies)
+        yield from reference("currency", self.currency, catalog.currencies)
+        if self.price and self.goods().expires:
+            yield "price", "paid currency never expires: give what does in a deposit of its own"
 
     def times(self, quantity: int) -> Sequence[Step]:
         price = self.price and self.price.model_copy(
@@ -85,5 +104,4 @@ class Deposit(TableStep):
         return [context.key(Wallet, self.currency)]
 
     def apply(self, context: Context[Catalog]) -> Outcome:
-        goods = Goods(currency=self.currency, amount=self.amount, price=self.price)
-        return Applied(deliver(context, goods, {}))
+        return Applied(deliver(context, self.goods(), {}))

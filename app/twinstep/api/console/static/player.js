@@ -37,6 +37,16 @@ const HOLDINGS = [
     },
   },
   {
+    title: "Currency that expires",
+    view: "wallet/expiring",
+    empty: "Nothing expires.",
+    columns: {
+      Currency: (batch) => named("currencies", batch.currency),
+      Left: (batch) => number(batch.amount),
+      Expires: (batch) => [time(batch.expires_at), batch.expired && [" ", badge("lapsed")]],
+    },
+  },
+  {
     title: "Inventory",
     view: "inventory",
     entries: ({ items }) => Object.entries(items),

@@ -39,9 +39,14 @@ function prize({ item, count, tier, featured, name, kind, rewards }) {
   return element("li", {}, tier && [badge(String(tier)), " "], what, count > 1 && ` × ${number(count)}`, featured && quiet(" featured"), contents);
 }
 
+function dates({ expiring, expired }, delta) {
+  const said = ({ units, expires_at: at }) => [units < Math.abs(delta) && `, ${number(units)}`, expired ? " expired " : " until ", time(at)];
+  return quiet(expiring.map(said));
+}
+
 function change({ kind, name, delta, balance, undo, note }) {
   const subjects = {
-    wallet: () => named("currencies", name),
+    wallet: () => [named("currencies", name), note.expiring && dates(note, delta)],
     item: () => named("items", name),
     energy: () => [named("energies", name), note.refill && " refilled"],
     pass: () => ["days of ", named("passes", name)],

@@ -36,6 +36,7 @@ export function instantOf(typed) {
 }
 
 export const time = (instant) => instant && element("time", { dateTime: instant, title: instant }, localTime(instant));
+const isInstant = (written) => /(Z|[+-]\d\d:\d\d)$/.test(written) && !Number.isNaN(Date.parse(written));
 export const number = (value) => value.toLocaleString("en");
 export const signed = (value) => (value < 0 ? "−" : "+") + number(Math.abs(value));
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -56,7 +57,9 @@ export function goods(each) {
   if (!key) return code(JSON.stringify(each));
   const quantity = each.days ? counted(each.days, "day") : number(each.count ?? each.amount ?? 1);
   const section = SECTIONS[each.kind === "currency" ? "currency" : key]; // A prize calls its currency `item`.
-  return element("span", {}, named(section, each[key]), ` × ${quantity}`);
+  const lasting = each.expires_after_days && quiet(` for ${counted(each.expires_after_days, "day")}`);
+  const until = each.expires_at && quiet(" until ", isInstant(each.expires_at) ? time(each.expires_at) : text(each.expires_at));
+  return element("span", {}, named(section, each[key]), ` × ${quantity}`, lasting, until);
 }
 
 export const allGoods = (list) => lines(list.map(goods));
@@ -88,8 +91,7 @@ function particular(key, value) {
   if (typeof value === "number") return [label, number(value)];
   if (typeof value !== "string") return [label, code(JSON.stringify(value))];
   if (own(SECTIONS, key)) return [label, named(SECTIONS[key], value)];
-  const isInstant = key.endsWith("_at") && /(Z|[+-]\d\d:\d\d)$/.test(value) && !Number.isNaN(Date.parse(value));
-  return [label, isInstant ? time(value) : text(value)];
+  return [label, key.endsWith("_at") && isInstant(value) ? time(value) : text(value)];
 }
 
 const step = ({ action, ...fields }) => [!fields.rewards && lines(code(action)), particulars(fields)];

@@ -1,0 +1,1 @@
+"""Free currency that expires."""
