@@ -90,7 +90,7 @@ async def test_the_reads_unwrap_what_a_real_server_sends(shop, tmp_path):
         assert [product["id"] for product in await client.products()] == ["potion"]
         assert "potion" in (await client.names())["items"]
         assert (await client.history())[0]["transaction"] == bought.id
-        assert await client.inbox() == []
+        assert await client.inbox() == await client.expiring() == []
         assert await client.energies() == await client.passes() == {}
 
 

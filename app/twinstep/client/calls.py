@@ -174,6 +174,10 @@ class Client(Connection):
         """Every page of it, newest first."""
         return await self._entries("/v1/me/history")
 
+    async def expiring(self) -> list[dict[str, Any]]:
+        """Free currency that expires, by date. Every page of it."""
+        return await self._entries("/v1/me/wallet/expiring")
+
     async def energies(self) -> dict[str, dict[str, Any]]:
         return dict((await self.get("/v1/me/energies"))["energies"])
 

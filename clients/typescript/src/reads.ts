@@ -43,6 +43,11 @@ export class Reads {
     return (await this.#get("/v1/me/wallet")).balances;
   }
 
+  /** Free currency that expires, by date. */
+  expiring() {
+    return this.#entries("/v1/me/wallet/expiring");
+  }
+
   async inventory() {
     const pages = await this.#pages("/v1/me/inventory");
     return Object.fromEntries(pages.flatMap((page) => Object.entries(page.items)));
