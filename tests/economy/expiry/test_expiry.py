@@ -124,6 +124,26 @@ async def test_days_end_at_a_reset_and_the_earliest_limit_applies_to_all_but_pai
 
 
 @virtual
+async def test_a_prize_has_its_currencys_date_and_costs_no_further_round_trip(tmp_path):
+    wheel = """
+lotteries:
+  wheel:
+    tiers: [{name: all, prizes: [{name: Bouquet, rewards: [{currency: petal, amount: 3}]}]}]
+products:
+  spin:
+    consume: [{action: wallet.withdraw, currency: gem, amount: 5}]
+    acquire: [{action: lottery.draw, lottery: wheel, count: 2}]
+"""
+    async with festival() as game:
+        await game.runtime.catalogs.publish(loaded(tmp_path, TEXT.replace("products:\n", wheel)))
+        await game.give(until(2, 9), until(5, 9), until(2, 1, "petal"))
+        game.on(3)
+
+        assert await game.round_trips(game.buy(PLAYER, "spin")) == ["read", "commit"]
+        assert (game.dates(), game.dates("petal")) == ({5: 4}, {31: 6})
+
+
+@virtual
 @pytest.mark.parametrize("answer", [Refused("guild_full"), Applied()])
 async def test_a_refund_keeps_each_date_and_no_older_release_can_make_it(fuse, answer):
     async with festival(fuse=fuse) as game:
