@@ -26,6 +26,7 @@ def main():
         parser.error("--schedules must be at least 1")
 
     gc.freeze()  # Or the collector would walk every imported module again and again.
+    gc.set_threshold(50_000)
     seen = Counter()
     signal.signal(
         signal.SIGVTALRM, lambda *_: sys.exit(failure(seed, ["the schedule ends"], asked.plant))

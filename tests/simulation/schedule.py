@@ -6,14 +6,14 @@ import random as global_random
 from contextlib import contextmanager
 from functools import cache
 from random import Random
-from unittest.mock import patch
 
 from tests.simulation.cluster import STEPS, Cluster
 from tests.simulation.editors import Editors
-from tests.simulation.guild import APP, serve
+from tests.simulation.guild import APP
 from tests.simulation.payers import Payers
 from tests.simulation.people import WISHES, People, purchase
 from tests.simulation.shop import CATALOGS, opening_rows
+from tests.simulation.shortcuts import shortcuts
 from tests.simulation.table import WatchedTable
 from tests.simulation.verdict import judge
 from tests.simulation.weather import Weather
@@ -29,22 +29,13 @@ from twinstep.testing import MemoryStore, run_in_virtual_time
 
 _SETTLE_WITHIN_S = 1_000
 _EDITION_OF = {Rulebook(catalog, APP.steps, None).version: n for n, catalog in enumerate(CATALOGS)}
-_RULEBOOKS = {}
-
-
-def _rulebook(catalog, steps, caller, services=None):
-    """A rulebook never changes, and building one for each process would take most of the time."""
-    key = CATALOGS.index(catalog), services and frozenset(services.items())
-    if key not in _RULEBOOKS:
-        _RULEBOOKS[key] = Rulebook(catalog, steps, serve, services)
-    return _RULEBOOKS[key]
 
 
 def simulate(seed):
     """The schedule's Weather, which holds its history and its violations."""
     global_random.seed(seed)  # The jitter of retries.
     archived = _archived_catalogs()
-    with patch.object(versions, "Rulebook", _rulebook):
+    with shortcuts():
         return run_in_virtual_time(
             _run(Random(seed), archived, "table" if seed % 8 == 7 else "file")
         )
