@@ -14,12 +14,12 @@ from twinstep.api import events
 from twinstep.api.app import create_api
 from twinstep.api.problems import invalid_request, unavailable_response
 from twinstep.api.routing import parse_body
-from twinstep.api.tokens import Verifier, is_player_id
+from twinstep.api.tokens import Verifier
 from twinstep.api.transactions import AdminTransaction, Claim, Purchase, read_key, run_as_admin
 from twinstep.api.views import view
 from twinstep.client import Outcome, OutcomeUnknown
 from twinstep.core.errors import Misconfigured, Rejected, TwinstepError
-from twinstep.core.limits import MAX_PLAYER_LENGTH
+from twinstep.core.limits import MAX_PLAYER_LENGTH, is_player_id
 from twinstep.core.transaction import Transaction
 from twinstep.operations.transactions import look_up, not_found
 from twinstep.settings import Settings

@@ -10,7 +10,7 @@ import jwt
 
 from twinstep.api.providers import refuse_shared_keys
 from twinstep.core.errors import Misconfigured, Rejected
-from twinstep.core.limits import MAX_PLAYER_LENGTH
+from twinstep.core.limits import MAX_PLAYER_LENGTH, is_player_id
 from twinstep.core.roles import Role
 from twinstep.remote.jwks import KEY_ALGORITHMS, KeyCache
 from twinstep.settings import Settings, check_jwt_secret, reveal
@@ -148,11 +148,6 @@ def issue_token(
         "scope": role and settings.scopes[role],
     }
     return jwt.encode({k: v for k, v in claims.items() if v}, secret, _SECRET_ALGORITHM)
-
-
-def is_player_id(text: str) -> bool:
-    whole_characters = text == text.encode(errors="ignore").decode()
-    return 0 < len(text) <= MAX_PLAYER_LENGTH and whole_characters
 
 
 def _words(claim: object) -> list[object]:

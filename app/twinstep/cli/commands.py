@@ -11,6 +11,7 @@ from twinstep.cli import (
     jobs,
     local,
     operations,
+    players,
     publishing,
     report,
     staff,
@@ -60,5 +61,6 @@ commands.command()(jobs.jobs)
 commands.command()(jobs.pipe)
 commands.command()(operations.audit)
 commands.command()(staff.log)
+commands.add_typer(players.player, name="player")
 commands.add_typer(operations.transactions, name="transactions")
 commands.add_typer(operations.dead_letters, name="dead-letters")

@@ -62,6 +62,8 @@ def audit(as_json: JsonFlag = False, stuck_after: StuckAfter = 300) -> None:
             print(plain(f"{found.code}: player {found.player or '?'}: {found.detail}{where}"))
         if report.unchecked_kinds:
             print(plain(f"Set TWINSTEP_APP to check {', '.join(report.unchecked_kinds)} too."))
+        if report.unfinished_erasures:
+            print(f"Unfinished erasures: {report.unfinished_erasures:,}. Run each again.")
         print(
             f"Players: {report.players:,}. Transactions: {report.transactions:,}. "
             f"Violations: {report.violation_count:,}."

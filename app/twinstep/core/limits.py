@@ -12,6 +12,11 @@ MAX_AMOUNT = 10**12
 MAX_BALANCE = 2**53 - 1
 
 
+def is_player_id(text: str) -> bool:
+    whole_characters = text == text.encode(errors="ignore").decode()
+    return 0 < len(text) <= MAX_PLAYER_LENGTH and whole_characters
+
+
 def is_deeper(data: object, levels: int) -> bool:
     if not isinstance(data, dict | list):
         return False

@@ -14,6 +14,7 @@ from typing import Literal
 from twinstep.core.acts import Act
 from twinstep.core.backoff import Backoff
 from twinstep.core.clock import US_PER_S, timed
+from twinstep.core.erasure import BeingErased
 from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable, Unreadable
 from twinstep.core.plan import Plan
 from twinstep.core.rows import Delete, Key, Put, Row, next_version
@@ -34,7 +35,8 @@ from twinstep.engine.bulkhead import Busy
 from twinstep.engine.calls import ask, beside
 from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
-from twinstep.engine.fences import find_or_fence
+from twinstep.engine.erasures import ErasureGuard
+from twinstep.engine.fences import find_or_fence, find_or_void
 from twinstep.engine.hedge import Hedge
 from twinstep.engine.moves import CallMove, CommitMove, Knowledge, Pause, ReadMove
 from twinstep.engine.places import Places
@@ -79,6 +81,8 @@ class Executor:
                 raise Rejected(
                     "idempotency_key_reused", "This key was already used with another body."
                 )
+            if stored.player != request.player:
+                raise Rejected("idempotency_key_reused", "This key was used before an erasure.")
             self._environment.signal(Signal("answered", stored, "inline", loop.time() - began))
             return stored
 
@@ -190,7 +194,12 @@ class Executor:
 
     async def _run_late(self, latest: Transaction) -> Transaction:
         run = Run(self._environment, latest, "late")
-        await run.drive()
+        try:
+            await run.drive()
+        except BeingErased:
+            # Its inline copy may yet commit, so the message goes only once a fence stands there.
+            stored = await find_or_void(self._environment, latest.id)
+            return await self._run_late(stored or latest)
         if not run.committed:
             run.signal("noop")
         return run.transaction
@@ -259,6 +268,7 @@ class Run:
         self._attempted: list[Transaction] = []
         self._calls_since_commit_s = 0.0
         self._ahead: dict[Key, Row | None] = {}
+        self._erasure = ErasureGuard(by, self.known.rows)
         self._places = Places(environment, transaction.player, by)
         self._announcements = Announcements(environment.announcer, partial(self.signal, "pushed"))
 
@@ -296,7 +306,7 @@ class Run:
                         await self._commit(commit)
                     case CallMove() as call:
                         return call
-            except Busy:
+            except (Busy, BeingErased):
                 raise
             except Conflict as conflict:
                 self.signal("conflict")
@@ -318,7 +328,7 @@ class Run:
             overdue = now_us - transaction.accepted_at_us > START_WITHIN_S * US_PER_S
             if self._goal == "cancel" and self._key in self.known.rows:
                 draft.cancel(_CANCELLED, self._cancelled_by)
-            elif overdue and not transaction.started:
+            elif (overdue or self._erasure.is_closed(transaction)) and not transaction.started:
                 draft.refuse(_EXPIRED)
         return draft.store() if self._goal == "store" else draft.next_move()
 
@@ -340,7 +350,7 @@ class Run:
     async def _read(self, wanted: Iterable[Key]) -> None:
         rows = self.known.rows
         whereabouts = self._announcements.reads(self.transaction.player)
-        keys = sorted({*wanted, *whereabouts} - rows.keys())
+        keys = sorted({*wanted, *whereabouts, *self._erasure.reads(self.transaction)} - rows.keys())
         # Rule 11: a run waits for its places first, so that no late copy adds to the wait.
         await self._places.take(keys)
         self.reached_out = True
@@ -350,6 +360,7 @@ class Run:
         if self._key in keys:
             self._adopt(found.get(self._key))
         self.signal("read", took_s)
+        self._erasure.require_storable(self.transaction)
 
     def _adopt(self, row: Row | None) -> None:
         """Rule 6: what is stored wins, so the loser of a race returns the winner's prizes."""
@@ -373,7 +384,8 @@ class Run:
             await self._hedge.accepted()
         self.reached_out = True
         self._attempted.append(commit.after)
-        _, took_s = await timed(self._environment.store.commit(commit.writes))
+        writes = self._erasure.guarded(self.transaction, commit.writes)
+        _, took_s = await timed(self._environment.store.commit(writes))
         self._attempted.clear()
         for write in commit.writes:
             if isinstance(write, Put | Delete):

@@ -15,7 +15,20 @@ async def find_or_fence(
     environment: Environment, request: Request, rejection: Rejected
 ) -> Transaction | None:
     """A product that is gone today may have been bought with this very key yesterday."""
-    store, key = environment.store, transaction_key(request.transaction_id)
+    return await _find_or_put(
+        environment, request.transaction_id, request.player, request.fingerprint, rejection.code
+    )
+
+
+async def find_or_void(environment: Environment, transaction_id: str) -> Transaction | None:
+    """The fence for a message of an erased player, which names nobody."""
+    return await _find_or_put(environment, transaction_id, "", "", "erased")
+
+
+async def _find_or_put(
+    environment: Environment, transaction_id: str, player: str, fingerprint: str, code: str
+) -> Transaction | None:
+    store, key = environment.store, transaction_key(transaction_id)
     conflicts = Backoff(_TRIES)
     while True:
         row = (await store.read([key])).get(key)
@@ -23,7 +36,7 @@ async def find_or_fence(
             return stored
         now_us = environment.clock.now_us()
         version = next_version(now_us, row)
-        fence = _fence(request, rejection, now_us, version)
+        fence = _fence(transaction_id, player, fingerprint, code, now_us, version)
         try:
             await store.commit([Put(fence.to_row(version), version_of(row))])
             return None
@@ -31,17 +44,19 @@ async def find_or_fence(
             await conflicts.pause_or_raise(conflict)
 
 
-def _fence(request: Request, rejection: Rejected, now_us: int, version: int) -> Transaction:
+def _fence(
+    transaction_id: str, player: str, fingerprint: str, code: str, now_us: int, version: int
+) -> Transaction:
     """To any release it is a refused transaction, which no late copy runs."""
     return Transaction(
-        id=request.transaction_id,
-        player=request.player,
-        fingerprint=request.fingerprint,
+        id=transaction_id,
+        player=player,
+        fingerprint=fingerprint,
         catalog="",
         accepted_at_us=now_us,
         outbox="",
         steps=(),
         status="refused",
-        refusal=Refused(rejection.code),
+        refusal=Refused(code),
         commits=(Commit(version, "inline"),),
     )

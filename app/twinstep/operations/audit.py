@@ -7,6 +7,7 @@ from functools import partial
 
 from twinstep.core.audit import KEY_LIFE_US, Fault, Use
 from twinstep.core.clock import US_PER_S
+from twinstep.core.erasure import ERASURE_PREFIX, erasure_key, erasure_of, gate_key, is_closed
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.core.ports import Clock, Store
 from twinstep.core.renames import NO_RENAMES, Renames
@@ -24,7 +25,14 @@ from twinstep.operations.repeats import (
     use_faults,
 )
 from twinstep.operations.rules import ORIGIN_RULES, ROW_RULES
-from twinstep.operations.snapshot import MALFORMED, Check, Snapshot, decode_transaction, reason
+from twinstep.operations.snapshot import (
+    MALFORMED,
+    Check,
+    Snapshot,
+    decode_transaction,
+    read_readable,
+    reason,
+)
 from twinstep.operations.transactions import STUCK_AFTER_S
 
 _PAGE_ROWS = 500
@@ -65,6 +73,7 @@ class _Inspection:
         self.report = Report()
         self._store = store
         self._clock = clock
+        self._began_us = clock.now_us()
         self._stuck_before_us = stuck_before_us
         self._kinds = kinds_with_balances()
         self._catalogs: dict[str, Catalog] = {}
@@ -100,6 +109,8 @@ class _Inspection:
             self.report.transactions += 1
             run = partial(record_faults, record.id, self._stuck_before_us, self._renames)
             return [Check(record.player, record.id, run)]
+        if row.key.partition.startswith(ERASURE_PREFIX) and (erasure := erasure_of(row)):
+            self.report.unfinished_erasures += bool(erasure.alias)
         if (player := player_of(row.key)) is not None:
             if player not in self._players:
                 self._players[player] = _Player(Books(player, self._kinds))
@@ -147,16 +158,32 @@ class _Inspection:
         checks: dict[Check, list[Fault]] = {check: [] for check in self._suspect_checks}
         books = self._suspect_books
         self._suspect_checks, self._suspect_books = [], []
+        suspects = {each.player for each in checks if each.player} | {b.player for b in books}
+        moving = await self._being_erased(suspects)
         for wait_s in _WAITS_BEFORE_LOOKS_S:
             if checks or books:
                 await asyncio.sleep(wait_s)
                 found = await self._snapshot().run(list(checks))
                 checks = {check: faults for check in found if (faults := _faults(found[check]))}
                 books = await look_again(self._store, books)
+        moving |= await self._being_erased(suspects if checks or books else set())
         for check, faults in checks.items():
-            self._tell(check.player, check.transaction, faults)
+            if check.player not in moving:
+                self._tell(check.player, check.transaction, faults)
         for each in books:
-            self.report.add(each.violations(self._renames))
+            if each.player not in moving:
+                self.report.add(each.violations(self._renames))
+
+    async def _being_erased(self, players: set[str]) -> set[str]:
+        """The ids and aliases whose rows are on the move, or have moved since the audit began."""
+        keys = [key(player) for player in sorted(players) for key in (gate_key, erasure_key)]
+        rows = (await read_readable(self._store, keys))[0] if keys else {}
+        erasures = {player: erasure_of(rows.get(erasure_key(player))) for player in players}
+        return {
+            player
+            for player, erasure in erasures.items()
+            if is_closed(rows.get(gate_key(player))) or (erasure and erasure.at_us > self._began_us)
+        }
 
     def _snapshot(self, rows: Sequence[Row] = ()) -> Snapshot:
         return Snapshot(self._store, self._clock.now_us(), self._catalogs, rows)

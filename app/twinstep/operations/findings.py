@@ -25,6 +25,8 @@ class Report:
     """The first MAX_LISTED of them."""
     unchecked_kinds: list[str] = field(default_factory=list)
     """In the ledger, but declared by a module that TWINSTEP_APP does not load."""
+    unfinished_erasures: int = 0
+    """Their players' rows are half moved, and are not judged."""
 
     def add(self, violations: list[Violation]) -> None:
         self.violation_count += len(violations)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from twinstep.core.backoff import Backoff
 from twinstep.core.clock import US_PER_S
+from twinstep.core.erasure import BeingErased, gate_key, is_closed
 from twinstep.core.errors import Conflict, Gone
 from twinstep.core.events import EVENTS, Event
 from twinstep.core.ports import Clock, Gateway, Store
@@ -67,7 +68,7 @@ class Push:
             await self._set(SocketOwner.of(row).player, connection, None)
 
     def reads(self, player: str) -> Iterable[Key]:
-        return [Sockets.key(player, "")]
+        return [gate_key(player)]
 
     async def announce(self, events: Sequence[Event], rows: Mapping[Key, Row | None]) -> bool:
         player = events[0].player
@@ -102,6 +103,10 @@ class Push:
         conflicts = Backoff(10)
         while True:
             rows = await self._store.read(keys)
+            if is_closed(rows.get(keys[0])):
+                if socket:
+                    raise BeingErased
+                return None
             sockets = self._live(rows.get(keys[0]))
             sockets.pop(connection, None)
             if socket:
@@ -124,8 +129,8 @@ class Push:
                 await conflicts.pause_or_raise(conflict)
 
     def _live(self, row: Row | None) -> dict[str, Socket]:
-        now_s = self._now_s()
-        return {name: s for name, s in Sockets.of(row).by_id.items() if s.expires_at_s > now_s}
+        now_s, sockets = self._now_s(), Sockets.of(None if is_closed(row) else row)
+        return {name: s for name, s in sockets.by_id.items() if s.expires_at_s > now_s}
 
     def _now_s(self) -> int:
         return self._clock.now_us() // US_PER_S

@@ -7,8 +7,9 @@ from dataclasses import replace
 from datetime import timedelta
 from fractions import Fraction
 
-from twinstep.core.clock import to_datetime
+from twinstep.core.clock import to_datetime, to_us
 from twinstep.core.codec import JsonObject
+from twinstep.core.erasure import BeingErased, Erasure, erasure_key, erasure_of
 from twinstep.core.errors import Misconfigured, Rejected, Unavailable
 from twinstep.core.payments import Money, Payment, RefundNotice
 from twinstep.core.plan import Plan
@@ -79,15 +80,17 @@ class Payments:
         # Those who come together share one transaction, so that none of them is shown a refusal.
         shared = [_request(owner or NOBODY, "credit", name, n) for n in range(_SHARED_ATTEMPTS)]
         records = [transaction_key(request.transaction_id) for request in shared]
+        erased = erasure_key(owner or NOBODY)
         for _ in range(_TRIES):
             facts = await read_order(
-                self._store, self._rules.catalog, payment.store, payment.ids, records
+                self._store, self._rules.catalog, payment.store, payment.ids, [*records, erased]
             )
             if facts.guard:
                 return await self._repeat(payment, player, facts, options)
             if owner is None or player not in (None, owner):
                 return await self._not_theirs(payment, player, owner)
-            plan = await self._plan(replace(payment, player=owner))
+            erasure = erasure_of(facts.rows.get(erased))
+            plan = await self._plan_unless_erased(payment, player, owner, erasure)
             if isinstance(plan, HeldOrder):
                 return plan
             open_attempts = (
@@ -223,6 +226,18 @@ class Payments:
             await release(self._store, facts.held)
         return first
 
+    async def _plan_unless_erased(
+        self, payment: Payment, player: str | None, owner: str, erasure: Erasure | None
+    ) -> Plan | HeldOrder:
+        """A notice of what was paid before an erasure must not bring the id back."""
+        if erasure and erasure.alias:
+            raise BeingErased
+        paid_at_us = to_us(payment.paid_at) if payment.paid_at else 0
+        if erasure and not player and erasure.covers(paid_at_us):
+            unbound = replace(payment, player=None, account_token=None)
+            return await self._hold(unbound, "unknown_player", "Its player has been erased.")
+        return await self._plan(replace(payment, player=owner))
+
     async def _plan(self, payment: Payment) -> Plan | HeldOrder:
         current, pack = self._rules, payment.pack
         if not pack and payment.product:
@@ -250,12 +265,21 @@ class Payments:
     async def _amend(
         self, facts: OrderFacts, step: Refund, options: Options, deadline: float
     ) -> Transaction:
-        sale = facts.order.sale
-        player = sale.player if sale else facts.guard.player if facts.guard else NOBODY
+        sale, player = facts.order.sale, _player_of(facts)
+        await self._require_not_erased(player, step, facts)
         # The step itself changes nothing twice, so each try can have a key of its own.
         request = _request(player, "refund", step.model_dump_json(), self._clock.now_us())
         plan = Plan(sale.catalog if sale else self._rules.version, acquire=[step])
         return await self._submit(request, plan, _at_once(options), deadline)
+
+    async def _require_not_erased(self, player: str, step: Refund, facts: OrderFacts) -> None:
+        """The order may have gone to an alias since it was read, and even a refusal is stored."""
+        key = erasure_key(player)
+        erasure = erasure_of((await self._store.read([key])).get(key))
+        if erasure and (
+            erasure.alias or _player_of(await self.find(step.store, facts.id)) != player
+        ):
+            raise BeingErased
 
     async def _submit(
         self, request: Request, plan: Plan, options: Options, deadline: float
@@ -275,6 +299,11 @@ class Payments:
 def _request(player: str, verb: str, subject: str, attempt: int) -> Request:
     # No Idempotency-Key can hold a line break, so no admin can use one of these up.
     return Request(player, f"{verb}\n{subject}\n{attempt}", {verb: subject}, admin=True)
+
+
+def _player_of(facts: OrderFacts) -> str:
+    named = facts.order.sale or facts.guard
+    return named.player if named else NOBODY
 
 
 def _at_once(options: Options) -> Options:

@@ -22,6 +22,7 @@ from twinstep.economy.fields import dotted
 from twinstep.economy.packs.definitions import keep_definitions
 from twinstep.shop.rules import Rulebook, digest, document_of
 
+CATALOG_PREFIX = "catalog#"
 _CHUNK_BYTES = 256 * 1024
 _MAX_CACHED = 8
 
@@ -37,7 +38,7 @@ _CHUNKS = Codec(_Chunk)
 
 
 def chunk_key(version: str, index: int) -> Key:
-    return Key(f"catalog#{version}", f"catalog#{index:03d}")
+    return Key(CATALOG_PREFIX + version, f"{CATALOG_PREFIX}{index:03d}")
 
 
 def chunk_count(chunk: str) -> int:
