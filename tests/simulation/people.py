@@ -73,6 +73,10 @@ class People:
         self.orders.append(order)
         await self.place(order)
 
+    async def ask_once(self, player, key, wish, at_s):
+        await asyncio.sleep(at_s)
+        await self._ask(self._order(player, key, wish))
+
     async def place(self, order, after_s=0):
         """Retry with the same key, as a client must. Some give up, and some ask again anyway."""
         weather = self._weather

@@ -14,6 +14,7 @@ from twinstep.economy.packs.steps import Credit
 from twinstep.engine import calls, draft, executor
 from twinstep.engine.draft import Draft
 from twinstep.engine.environment import Environment
+from twinstep.engine.erasures import ErasureGuard
 from twinstep.engine.executor import Executor, Run
 from twinstep.engine.moves import CallMove, CommitMove
 from twinstep.shop import following, versions
@@ -182,6 +183,10 @@ def rows_follow_the_new_id():
     return patch.object(context, "translate_name", lambda kind, name, translate: name)
 
 
+def late_copy_outlives_its_player():
+    return patch.object(ErasureGuard, "_markers", lambda self, transaction: [])
+
+
 PLANTED = {
     plant.__name__: plant
     for plant in (
@@ -207,6 +212,7 @@ PLANTED = {
         petals.refund_forgets_its_date,
         petals.nothing_expires,
         petals.latest_spent_first,
+        late_copy_outlives_its_player,
         broadcast_claim_forgotten,
         late_copy_logs_nothing,
     )

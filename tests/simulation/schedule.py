@@ -9,6 +9,7 @@ from random import Random
 
 from tests.simulation.cluster import STEPS, Cluster
 from tests.simulation.editors import Editors
+from tests.simulation.erasures import erase_a_player
 from tests.simulation.guild import APP
 from tests.simulation.payers import Payers
 from tests.simulation.people import WISHES, People, purchase
@@ -31,13 +32,16 @@ _SETTLE_WITHIN_S = 1_000
 _EDITION_OF = {Rulebook(catalog, APP.steps, None).version: n for n, catalog in enumerate(CATALOGS)}
 
 
-def simulate(seed):
-    """The schedule's Weather, which holds its history and its violations."""
+def simulate(seed, *, erase_a_veteran=False):
+    """The schedule's Weather, which holds its history and its violations.
+
+    A veteran has asked for everything in the shop, and so has the rows of every mechanic.
+    """
     global_random.seed(seed)  # The jitter of retries.
     archived = _archived_catalogs()
     with shortcuts():
         return run_in_virtual_time(
-            _run(Random(seed), archived, "table" if seed % 8 == 7 else "file")
+            _run(Random(seed), archived, "table" if seed % 8 == 7 else "file", erase_a_veteran)
         )
 
 
@@ -49,7 +53,7 @@ def _archived_catalogs():
     return store.rows
 
 
-async def _run(random, archived, source):
+async def _run(random, archived, source, erase_a_veteran):
     [(fewest, most)] = random.choices([(1, 3), (4, 10), (20, 50)], [88, 11.5, 0.5])
     orders = random.randint(fewest, most)
     rush_s = orders * random.choice((0.01, 0.1, 0.7))
@@ -73,6 +77,9 @@ async def _run(random, archived, source):
                 payers.start(rush_s)
             await asyncio.sleep(weather.storm_s)
             await _calm(cluster, people)
+            if erase_a_veteran:
+                await _ask_for_everything(people)
+                await _drain(cluster)
         except Exception as error:
             weather.require(False, "nothing unexpected is raised", repr(error))
         finally:
@@ -81,6 +88,9 @@ async def _run(random, archived, source):
     judge(cluster, people, payers, rows, _EDITION_OF)
     found = (await audit(cluster.table, cluster.clock, stuck_after_s=10**6)).violations
     weather.require(not found, "the audit is clean", *found)
+    if not weather.violations and (erase_a_veteran or weather.chance(0.02)):
+        with _surprises_are_violations(weather):
+            await erase_a_player(cluster, players)
     return weather
 
 
@@ -115,19 +125,31 @@ async def _calm(cluster, people):
     last = purchase("p0", "after the storm", "free_pull")
     people.orders.append(last)
     cluster.in_background(people.place(last))
+    if await _drain(cluster):
+        record = cluster.table.records.get(last.id)
+        weather.require(record and record.status == "completed", "a purchase succeeds in the calm")
+
+
+async def _ask_for_everything(people):
+    for wish in WISHES:
+        await people.shop("p0", f"money for {wish}", "top_up", 0)
+        await people.shop("p0", f"one {wish}", wish, 0)
+
+
+async def _drain(cluster):
+    weather = cluster.weather
     steps, dead = (cluster.queues.queues[name] for name in (STEPS, dead_letters(STEPS)))
     while steps.bodies or dead.bodies or not all(task.done() for task in cluster.background):
         if weather.now_s() > weather.storm_s + _SETTLE_WITHIN_S:
             weather.require(False, "the queues empty", *steps.bodies[:1], *dead.bodies[:1])
-            return
+            return False
         if dead.bodies:
             weather.note("operator", "redrives")
             await DeadLetters(cluster.queues, [STEPS]).redrive(100)
         await asyncio.sleep(1.5)
     for task in cluster.background:
         task.result()
-    record = cluster.table.records.get(last.id)
-    weather.require(record and record.status == "completed", "a purchase succeeds in the calm")
+    return True
 
 
 @contextmanager

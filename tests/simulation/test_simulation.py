@@ -27,6 +27,7 @@ MUST_HAPPEN = {
     *("refunded", "redrives", "SIGTERM", "logs Blocked", "finishes a live audit"),
     *(f"credited an order, refunded {share}" for share in ("0", "1/3", "1")),
     *("goes into debt", "petals expire"),
+    *("erases a player", "is interrupted while erasing", "will not erase while one is pending"),
 }
 BROKEN_PROMISE = {
     "frozen_process_never_looks": "a publication is taken up within 10 s",
@@ -53,6 +54,7 @@ BROKEN_PROMISE = {
     "refund_forgets_its_date": "each petal keeps its date",
     "nothing_expires": "what has expired is gone",
     "latest_spent_first": "what expires soonest is spent first",
+    "late_copy_outlives_its_player": "an erased id is nowhere",
 }
 
 
@@ -89,6 +91,16 @@ def test_a_planted_fault_is_caught(fault):
 
     assert seed is not None
     assert not breaks(seed)
+
+
+def test_erasing_covers_the_rows_of_everything_in_the_shop():
+    seen = Counter()
+    for seed in range(10):
+        weather = simulate(seed, erase_a_veteran=True)
+        assert not weather.violations, seed
+        seen.update(weather.seen)
+
+    assert seen["erases a player"] >= 10
 
 
 def test_a_seed_replays_exactly_in_another_process_whatever_ran_before():
