@@ -33,6 +33,7 @@ from twinstep.jobs.app import App, load_app
 from twinstep.jobs.runtime import JobRuntime
 from twinstep.logs import log_signal
 from twinstep.operations.broadcasting import Broadcasting
+from twinstep.operations.codes import CodeDesk
 from twinstep.operations.publishing import Publisher
 from twinstep.operations.staff_log import StaffLog
 from twinstep.push.sockets import Push
@@ -41,6 +42,7 @@ from twinstep.settings import STORE_SECRETS, Settings, reveal
 from twinstep.shop.following import Follower
 from twinstep.shop.orders import Orders
 from twinstep.shop.payments import Payments
+from twinstep.shop.redemptions import Redemptions
 from twinstep.shop.store_orders import StoreOrders
 from twinstep.shop.storefronts import Storefronts
 from twinstep.shop.versions import CatalogVersions
@@ -74,6 +76,8 @@ class Runtime:
     orders: Orders
     payments: Payments
     store_orders: StoreOrders
+    redemptions: Redemptions
+    code_desk: CodeDesk
     staff_log: StaffLog
     broadcasts: Broadcasts
     broadcasting: Broadcasting
@@ -228,6 +232,8 @@ async def assemble(
             publisher=Publisher(store, catalogs, clock),
             executor=executor,
             orders=Orders(executor, catalogs, clock, broadcasts),
+            redemptions=Redemptions(executor, catalogs, store, admission(), clock),
+            code_desk=CodeDesk(store, clock, staff_log),
             payments=payments,
             store_orders=StoreOrders(storefronts, payments, jobs, admission(), clock),
             staff_log=staff_log,

@@ -351,6 +351,33 @@ def test_a_broadcast_is_sent_in_the_games_time_and_withdrawn(desk, server):
     assert gifts_of(server, fresh()) == []
 
 
+def test_a_code_is_looked_up_and_withdrawn(desk, stack, server):
+    player, text = fresh(), f"{MARKUP}-1"
+    server.top_up(player, 300)
+    assert stack.command("codes", "create", "pull_1", "--code", text, "--max-uses", "5").stdout
+    assert server.post(player, "/v1/codes/redeem", {"code": text}).status_code == 200
+    desk.sign_in()
+    desk.open_player(player)
+    expect(desk.rows("Codes")).to_contain_text("Summon")
+    desk.go("Codes")
+    card = desk.card("Look up a code")
+    for typed, shown in [("nothing", "no such code"), (text.upper(), "1 of 5")]:
+        card.get_by_label("Code").fill(typed)
+        desk.button("Look up").click()
+        expect(card).to_contain_text(shown)
+    desk.look("codes")
+
+    desk.button("Withdraw").click()
+    desk.review()
+    desk.confirm("Withdraw")
+    desk.close()
+
+    expect(card.locator(".badge")).to_have_text("withdrawn")
+    assert (
+        server.post(fresh(), "/v1/codes/redeem", {"code": text}).json()["code"] == "code_withdrawn"
+    )
+
+
 def test_stuck_transactions_and_dead_letters_page_and_are_put_right(desk, stack, server):
     player = fresh()
     server.top_up(player, 300)

@@ -70,6 +70,19 @@ def studio(tmp_path):
     return Studio(tmp_path)
 
 
+async def test_a_frozen_process_redeems_a_code_under_the_new_version(studio):
+    async with studio:
+        await studio.fund(300)
+        await studio.publish(BUNDLED)
+        async with studio.process(polls=False) as server:
+            terms = server.code_desk.draft(server.catalogs.current.catalog, "pull_1", None, None)
+            await server.code_desk.create("PULL", terms, ANN)
+            await studio.publish(priced(100))
+            await asyncio.sleep(60)
+            await server.redemptions.redeem(PLAYER, None, "PULL", options=server.options)
+        assert studio.gems() == 200
+
+
 @pytest.mark.parametrize("polls", [True, False])
 async def test_a_version_is_taken_up_and_a_purchase_makes_no_further_call(studio, polls):
     async with studio:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from tests.simulation.banner import name_of, worth
+from tests.simulation.codes import CODES
 from tests.simulation.shop import (
     BOX,
     HARD_PITY,
@@ -17,6 +18,7 @@ from tests.simulation.shop import (
 )
 from tests.simulation.staff import REWARDS
 from twinstep.core.rows import player_of
+from twinstep.economy.codes.model import Code
 from twinstep.economy.inbox.broadcasts import BroadcastClaim
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
@@ -50,6 +52,10 @@ def holdings(rows):  # noqa: C901
         elif kind == "box":
             box = BoxContents.of(row)
             held[player, "box"] += sum(box.drawn.values()) + box.resets * sum(BOX.values())
+        elif kind == "code_use":
+            held[player, f"code {name}"] += 1
+        elif kind == "code":
+            held[None, f"code {key.partition.rpartition('#')[2]}"] += Code.of(row).uses
         elif kind == "store_order" and "#steam/" not in key.partition:
             held[None, key.partition.rpartition("/")[2]] += 1
     return held
@@ -147,6 +153,12 @@ class Books:
 
     def _written_steps(self, order, record, edition):
         body = order.request.body
+        if "code" in body:
+            terms, name = CODES[body["code"]], f"code {body['code']}"
+            self._count((record.player, name), 1)
+            if terms.max_uses:
+                self._count((None, name), terms.max_uses)
+            body = {"product": terms.product, "quantity": 1}
         if "product" not in body:
             return [*body.get("consume", ()), *body.get("acquire", ())]
         product = edition["products"][body["product"]]

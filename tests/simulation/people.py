@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from tests.simulation.codes import TYPED
 from tests.simulation.shop import EDITIONS, deposit, grant, limit, withdraw
 from tests.simulation.staff import broadcast, broadcasts_in
 from twinstep.core.acts import Act
@@ -38,8 +39,11 @@ class Order:
     def id(self):
         return self.request.transaction_id
 
-    async def send(self, orders, options):
-        who, body = (self.request.player, self.request.key), self.request.body
+    async def send(self, runtime, options):
+        orders, body = runtime.orders, self.request.body
+        who = self.request.player, self.request.key
+        if "code" in body:
+            return await runtime.redemptions.redeem(*who, TYPED[body["code"]], options=options)
         if "claim" in body:
             return await orders.claim(*who, body["claim"], options=options)
         if self.request.admin:
@@ -77,6 +81,11 @@ class People:
         await asyncio.sleep(at_s)
         await self._ask(self._order(player, key, wish))
 
+    async def redeem(self, player, key, code, at_s):
+        order = Order(Request(player, key, {"code": code}), "code")
+        self.orders.append(order)
+        await self.place(order, at_s)
+
     async def place(self, order, after_s=0):
         """Retry with the same key, as a client must. Some give up, and some ask again anyway."""
         weather = self._weather
@@ -104,7 +113,7 @@ class People:
             options = replace(options, respond_async=True)
         self._weather.note(server.name, "is asked", (order.id, order.request))
         try:
-            transaction = await on(server, order.send(server.runtime.orders, options))
+            transaction = await on(server, order.send(server.runtime, options))
         except Overloaded:
             self._weather.note(server.name, "answers overloaded", order.id)
             return False

@@ -8,6 +8,8 @@ from twinstep.core import context
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
 from twinstep.economy import delivery
+from twinstep.economy.codes.model import Code
+from twinstep.economy.codes.steps import UseCode
 from twinstep.economy.inbox.steps import Claim
 from twinstep.economy.packs.orders import Given, StoreOrder
 from twinstep.economy.packs.steps import Credit
@@ -166,6 +168,20 @@ def broadcast_claim_forgotten():
     return patch.object(Claim, "_entry", lambda self, context: self._as_sent(context))
 
 
+def code_has_two_winners():
+    apply = UseCode.apply
+
+    def trust_the_look_up(self, context):
+        with patch.object(Code, "refusal", lambda code, now: None):
+            return apply(self, context)
+
+    return patch.object(UseCode, "apply", trust_the_look_up)
+
+
+def code_not_given_back():
+    return patch.object(UseCode, "undo", lambda self, context, result: None)
+
+
 def late_copy_logs_nothing():
     log_writes = draft.log_writes
 
@@ -214,6 +230,8 @@ PLANTED = {
         petals.latest_spent_first,
         late_copy_outlives_its_player,
         broadcast_claim_forgotten,
+        code_has_two_winners,
+        code_not_given_back,
         late_copy_logs_nothing,
     )
 }

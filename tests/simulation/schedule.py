@@ -8,6 +8,7 @@ from functools import cache
 from random import Random
 
 from tests.simulation.cluster import STEPS, Cluster
+from tests.simulation.codes import TYPED, code_rows
 from tests.simulation.editors import Editors
 from tests.simulation.erasures import erase_a_player
 from tests.simulation.guild import APP
@@ -60,7 +61,7 @@ async def _run(random, archived, source, erase_a_veteran):
     workers_from_s = START_WITHIN_S + random.uniform(-5, 60) if random.random() < 0.06 else 0
     weather = Weather(random, workers_from_s + rush_s + random.choice((1.5, 3, 6)))
     players = [f"p{n}" for n in range(random.randint(1, min(1 + orders // 2, 4)))]
-    rows = dict(archived)
+    rows = archived | dict(code_rows())
     for player in players:
         rows |= opening_rows(player, random.choice((0, 150, 150 * most)))
 
@@ -105,6 +106,10 @@ def _start_the_rush(cluster, people, players, orders, rush_s):
         key = f"k{random.randrange(number + 1) if weather.chance(0.15) else number}"
         at_s = random.uniform(0, rush_s)
         cluster.in_background(people.shop(random.choice(players), key, wish, at_s))
+    for code in random.sample([*TYPED], 2) if weather.chance(0.08) else ():
+        for number in range(random.randint(2, 4)):
+            key, at_s = f"{TYPED[code]}{number}", random.uniform(0, rush_s)
+            cluster.in_background(people.redeem(random.choice(players), key, code, at_s))
     if weather.chance(0.1):
         cluster.in_background(people.audit_live(random.uniform(0, rush_s)))
 

@@ -26,8 +26,8 @@ MUST_HAPPEN = {
     *("publishes", "rolls back", "is overtaken", "sells under new ids"),
     *("refunded", "redrives", "SIGTERM", "logs Blocked", "finishes a live audit"),
     *(f"credited an order, refunded {share}" for share in ("0", "1/3", "1")),
-    *("goes into debt", "petals expire"),
     *("erases a player", "is interrupted while erasing", "will not erase while one is pending"),
+    *("goes into debt", "petals expire", "completed code", "answers code_not_found"),
 }
 BROKEN_PROMISE = {
     "frozen_process_never_looks": "a publication is taken up within 10 s",
@@ -40,6 +40,8 @@ BROKEN_PROMISE = {
     "missing_version_condition": "currency and items are conserved",
     "own_echo_stands_in": "the remote service did what was paid for",
     "broadcast_claim_forgotten": "currency and items are conserved",
+    "code_has_two_winners": "limits hold",
+    "code_not_given_back": "currency and items are conserved",
     "late_copy_logs_nothing": "each act is logged once",
     "rejection_not_stored": "a rejection starts nothing",
     "subscriber_not_awaited": "the end is published",

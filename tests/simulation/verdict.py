@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from tests.simulation.books import Books
+from tests.simulation.codes import CODES
 from tests.simulation.editors import was_live
 from tests.simulation.payers import is_payment
 from tests.simulation.petals import check_petals
@@ -14,6 +15,7 @@ from twinstep.core.transaction import START_WITHIN_S
 REFUSALS = {
     *("insufficient_funds", "insufficient_items", "limit_reached", "stage_changed", "sale_ended"),
     *("box_empty", "box_not_resettable", "order_already_redeemed", "not_in_inbox", "no_room"),
+    *("code_already_redeemed", "code_used_up"),
     *("guild_full", "expired", "cancelled"),
 }
 
@@ -76,6 +78,7 @@ def _check_answers(require, order, record, its_own):
         require(record and not its_own, "a key is refused only for another body", order.id)
     for code in order.rejections:
         expected = code in ("idempotency_key_reused", "product_not_found")
+        expected |= code == "code_not_found" and order.request.body["code"] not in CODES
         require(expected, "a good request is not rejected", order.id, code)
     for answer in order.told:
         require(its_own, "an answer is stored", order.id, answer.status)

@@ -8,6 +8,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from twinstep.api import (
     broadcasts,
     catalog_history,
+    codes,
     draws,
     health,
     history,
@@ -36,6 +37,8 @@ _ROUTERS = (
     transactions.admin,
     products.router,
     names.router,
+    codes.router,
+    codes.admin,
     packs.router,
     packs.admin,
     stores.router,

@@ -69,6 +69,14 @@ class AdminTransaction(BaseModel):
     reason: Reason = None
 
 
+class AdminPurchase(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    player: PlayerId
+    product: str = Field(min_length=1, max_length=255, examples=["launch_gift"])
+    reason: Reason = None
+
+
 async def _idempotency_key(
     key: Annotated[
         str,
@@ -155,6 +163,21 @@ async def admin_transaction(
     raw_body = await request.body()
     transaction = await run_as_admin(runtime, key, body, raw_body, options, caller.player, cap)
     return outcome_response(request, transaction)
+
+
+@admin.post("/purchases", responses=OUTCOMES | problems(404))
+async def admin_purchase(
+    caller: CurrentCaller,
+    key: IdempotencyKey,
+    body: AdminPurchase,
+    runtime: CurrentRuntime,
+    options: CurrentOptions,
+    request: Request,
+) -> Response:
+    """Run any product for a player, even a secret one. Its price, limits and sale window hold."""
+    options = replace(options, act=Act("purchase", caller.player, body.reason))
+    done = await runtime.orders.admin_purchase(body.player, key, body.product, options=options)
+    return outcome_response(request, done)
 
 
 async def run_as_admin(

@@ -7,6 +7,7 @@ import typer
 
 from twinstep.cli import (
     catalog,
+    codes,
     deployment,
     jobs,
     local,
@@ -55,6 +56,7 @@ catalog.catalog.command()(publishing.rollback)
 catalog.catalog.command()(publishing.cancel)
 commands.add_typer(catalog.catalog, name="catalog")
 commands.command()(catalog.odds)
+commands.add_typer(codes.codes, name="codes")
 commands.add_typer(report.report, name="report")
 commands.add_typer(stores.stores, name="stores")
 commands.command()(jobs.jobs)

@@ -28,10 +28,10 @@ def own_act(kind: str, reason: str | None) -> "Act":
         user = getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         user = f"uid {os.getuid()}"
-    return Act(kind, _as_text(user), reason and _as_text(reason))
+    return Act(kind, as_text(user), reason and as_text(reason))
 
 
-def _as_text(argument: str) -> str:
+def as_text(argument: str) -> str:
     return os.fsencode(argument).decode(errors="replace")
 
 

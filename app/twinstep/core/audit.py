@@ -130,6 +130,8 @@ class StepRule(Generic[StepT]):
     step: type[StepT]
     faults: Callable[[StepT, Evidence[Any]], Iterable[Fault]] = _nothing
     uses: Callable[[StepT, Evidence[Any]], Iterable[Use]] | None = None
+    leads_a_purchase: bool = False
+    """Whether it may come before a product's own steps."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The one list of mechanics."""
 
+from twinstep.economy.codes.mechanic import CODES
 from twinstep.economy.energy.mechanic import ENERGY
 from twinstep.economy.expiry.mechanic import EXPIRY
 from twinstep.economy.inbox.mechanic import INBOX
@@ -11,7 +12,19 @@ from twinstep.economy.passes.mechanic import PASSES
 from twinstep.economy.step_up.mechanic import STEP_UP
 from twinstep.economy.wallet.mechanic import WALLET
 
-MECHANICS = (WALLET, INVENTORY, INBOX, LOTTERY, LIMITS, STEP_UP, PACKS, ENERGY, PASSES, EXPIRY)
+MECHANICS = (
+    WALLET,
+    INVENTORY,
+    INBOX,
+    LOTTERY,
+    LIMITS,
+    STEP_UP,
+    PACKS,
+    ENERGY,
+    PASSES,
+    EXPIRY,
+    CODES,
+)
 
 BUILT_IN_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.steps)
 INTERNAL_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.internal_steps)

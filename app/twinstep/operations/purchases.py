@@ -15,6 +15,7 @@ from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.mechanics import BUILT_IN_STEPS
 from twinstep.economy.step_up.model import Stage
 from twinstep.economy.step_up.steps import ChooseStage
+from twinstep.operations.rules import STEP_RULES
 
 _BUILT_IN = {kind.action: kind for kind in BUILT_IN_STEPS}
 _PHASES: tuple[Phase, ...] = ("consume", "acquire")
@@ -22,6 +23,8 @@ _PHASES: tuple[Phase, ...] = ("consume", "acquire")
 
 def purchase_faults(product: str, steps: Sequence[Planned], catalog: Catalog) -> Iterator[Fault]:
     found = catalog.products.get(product)
+    if steps and (rule := STEP_RULES.get(steps[0].action)) and rule.leads_a_purchase:
+        steps = steps[1:]
     if found is None:
         yield Fault("wrong_price", f"its catalogue has no product {product}")
     elif not _is_purchase_of(product, found, steps, catalog):

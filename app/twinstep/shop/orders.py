@@ -52,6 +52,18 @@ class Orders:
             request, lambda: self._versions.current.claim(entry, broadcast), options
         )
 
+    async def admin_purchase(
+        self, player: str, key: str, product: str, *, options: Options
+    ) -> Transaction:
+        """One of any product for a player, even of a secret one."""
+
+        def plan() -> Plan:
+            now = to_datetime(self._clock.now_us())
+            return self._versions.current.any_product(product, 1, None, now)
+
+        request = Request(player, key, {"product": product}, admin=True)
+        return await self._executor.submit(request, plan, options)
+
     async def admin(
         self,
         player: str,

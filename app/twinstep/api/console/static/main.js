@@ -5,6 +5,7 @@ import { kept } from "./api.js";
 import { attentionPage } from "./attention.js";
 import { broadcastsPage } from "./broadcasts.js";
 import { catalogPage, publicationPage } from "./catalog.js";
+import { codesPage } from "./codes.js";
 import { address, badge, byId, fill, heading, text } from "./dom.js";
 import { failed, loading } from "./lists.js";
 import { logPage } from "./log.js";
@@ -23,6 +24,7 @@ const PAGES = {
   order: orderPage,
   attention: attentionPage,
   broadcasts: broadcastsPage,
+  codes: codesPage,
   catalog: catalogPage,
   publication: publicationPage,
   log: logPage,

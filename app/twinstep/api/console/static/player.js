@@ -1,6 +1,7 @@
 // One player's page. A further section is one more entry in HOLDINGS or RECORDS.
 
 import { playerPath } from "./api.js";
+import { REDEEMED } from "./codes.js";
 import { badge, button, card, element, heading, lines, quiet, text } from "./dom.js";
 import { ENERGY, PASSES } from "./energy.js";
 import { sendGift } from "./gifts.js";
@@ -101,6 +102,7 @@ const RECORDS = [
       Status: (order) => element("div.buttons", {}, badge(order.status), order.sandbox && badge("sandbox"), refundButton(order)),
     },
   },
+  REDEEMED,
   { title: "Timeline", view: "history", empty: "Nothing has happened yet.", columns: TIMELINE_COLUMNS },
 ];
 

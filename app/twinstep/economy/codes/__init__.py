@@ -1,0 +1,1 @@
+"""Promo codes: single-use or shared, each of which gives a product."""

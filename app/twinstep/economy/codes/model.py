@@ -1,0 +1,58 @@
+"""A code, one player's use of it, and their wrong guesses."""
+
+from datetime import datetime, timedelta
+from typing import Self
+
+from twinstep.core.renames import Translate
+from twinstep.core.state import BuiltInState
+from twinstep.core.steps import Refused
+
+MAX_WRONG_GUESSES = 10
+GUESS_COUNTS_FOR = timedelta(hours=1)
+ALREADY_REDEEMED = Refused("code_already_redeemed", "This player has redeemed this code.")
+
+
+class _OfProduct(BuiltInState):
+    product: str = ""
+
+    def translate_ids(self, translate: Translate) -> Self:
+        return self.model_copy(update={"product": translate("products", self.product)})
+
+
+class Code(_OfProduct):
+    kind = "code"
+    shared = True
+    created_at: datetime | None = None
+    expires_at: datetime | None = None
+    withdrawn_at: datetime | None = None
+    max_uses: int | None = None
+    uses: int = 0
+    """Counted only under a cap. Without one, no redemption touches this row, so none waits."""
+    player: str | None = None
+    """Who has used it, if only one may."""
+    operation: str | None = None
+    """And by which step."""
+
+    def refusal(self, now: datetime) -> Refused | None:
+        if self.withdrawn_at:
+            return Refused("code_withdrawn", "This code has been withdrawn.")
+        if self.max_uses and self.uses >= self.max_uses:
+            return Refused("code_used_up", "This code has been used up.")
+        if self.expires_at and now >= self.expires_at:
+            return Refused("code_expired", "This code has expired.")
+        return None
+
+
+class CodeUse(_OfProduct):
+    """That it exists is what stops a second use."""
+
+    kind = "code_use"
+    operation: str = ""
+
+
+class WrongGuesses(BuiltInState):
+    kind = "code_guesses"
+    at: list[datetime] = []
+
+    def recent(self, now: datetime) -> list[datetime]:
+        return [moment for moment in self.at if now < moment + GUESS_COUNTS_FOR]
