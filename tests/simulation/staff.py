@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from twinstep.core.acts import LOG_PARTITIONS, LOGGED_ACTS, Act
-from twinstep.core.errors import Conflict, Unavailable
+from twinstep.core.errors import Conflict, Rejected, Unavailable
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.economy.inbox.broadcasts import BROADCASTS, PARTITION
 from twinstep.economy.rewards import Reward
@@ -21,14 +21,19 @@ def broadcasts_in(rows):
 
 
 async def broadcast(cluster, on, withdraw_after_s):
-    """Every click is of the one key, and may meet any server."""
+    """Every click is of the one key, and may meet any server. A rename makes it another body."""
     server = await cluster.server()
     desk, catalog = server.runtime.broadcasting, server.runtime.catalogs.current.catalog
     potion = catalog.renames.today("items", "potion")
     rewards = [Reward(currency="gem", amount=25), Reward(item=potion, count=3)]
     with suppress(Unavailable, Conflict):
         act = Act("broadcast", "ann")
-        sent = await on(server, desk.send(catalog, "", rewards, _EXPIRES_AT, act, "key"))
+        try:
+            sent = await on(server, desk.send(catalog, "", rewards, _EXPIRES_AT, act, "key"))
+        except Rejected as rejection:
+            if rejection.code == "idempotency_key_reused":
+                return
+            raise
         if withdraw_after_s is not None:
             await asyncio.sleep(withdraw_after_s)
             await on(server, desk.withdraw(sent.id, Act("withdrawal", "ann")))
