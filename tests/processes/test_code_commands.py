@@ -1,11 +1,24 @@
 """The recipe for codes, with real commands and two servers."""
 
+import asyncio
 import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from tests.clients.network import token
 from tests.support.docs import blocks, run_console
 from tests.support.stack import Stack, fresh
+from twinstep.client import Client, Refusal
+
+
+async def redeem_twice(url, typed):
+    async with Client(url, token(fresh())) as client:
+        assert (await client.redeem(typed)).product == "launch_gift"
+        with pytest.raises(Refusal, match="code_already_redeemed"):
+            await client.redeem(typed)
+        assert len(await client.codes()) == 1
 
 
 def test_the_recipe_works_and_a_single_use_code_has_one_winner(emulator, tmp_path):
@@ -23,7 +36,7 @@ def test_the_recipe_works_and_a_single_use_code_has_one_winner(emulator, tmp_pat
         assert len(set(cards)) == 3
         rush = pool.map(redeem, [cards[0].lower()] * 6, range(6))
         assert Counter(rush) == {"completed": 1, "code_used_up": 5}
-        assert redeem("ｌａｕｎｃｈ 2099") == "completed"
+        asyncio.run(redeem_twice(servers[0].url, "ｌａｕｎｃｈ 2099"))
         shown = json.loads(stack.command("codes", "show", "launch2099", "--json").stdout)
         assert (shown["uses"], shown["expires_at"]) == (1, "2099-04-30T15:00:00Z")
 

@@ -12,6 +12,7 @@ from twinstep.client.outcomes import Balance, Outcome
 
 PURCHASES = "/v1/purchases"
 ORDERS = "/v1/orders"
+REDEEM = "/v1/codes/redeem"
 _BROADCASTS = "/v1/admin/broadcasts"
 _OUTCOME = TypeAdapter(Outcome)
 _BALANCES = TypeAdapter(dict[str, Balance])
@@ -38,6 +39,10 @@ class Client(Connection):
 
     async def claim(self, inbox_id: str, *, key: str | None = None) -> Outcome:
         return await self._transact(claim_path(inbox_id), None, key)
+
+    async def redeem(self, code: str, *, key: str | None = None) -> Outcome:
+        """Send the code as the player typed it."""
+        return await self._transact(REDEEM, {"code": code}, key)
 
     async def present_receipt(self, store: str, receipt: str) -> Outcome:
         """Credit an order that was paid in a store. A repeat is safe."""
@@ -183,6 +188,10 @@ class Client(Connection):
 
     async def passes(self) -> dict[str, dict[str, Any]]:
         return dict((await self.get("/v1/me/passes"))["passes"])
+
+    async def codes(self) -> list[dict[str, Any]]:
+        """What this player has redeemed. Every page of it."""
+        return await self._entries("/v1/me/codes")
 
     async def odds(self, lottery: str) -> dict[str, Any]:
         return dict(await self.get(f"/v1/lotteries/{quote(lottery, safe='')}/odds"))

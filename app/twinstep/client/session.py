@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 
 import jwt
 
-from twinstep.client.calls import ORDERS, PURCHASES, Client, claim_path, purchase_body
+from twinstep.client.calls import ORDERS, PURCHASES, REDEEM, Client, claim_path, purchase_body
 from twinstep.client.connection import Effort, TokenSource
 from twinstep.client.outcomes import Outcome, OutcomeUnknown, Refusal
 from twinstep.client.saved import Ending, SavedRequest, SavedRequests
@@ -93,6 +93,9 @@ class Session:
 
     async def claim(self, inbox_id: str) -> Settled | Unknown:
         return await self._start(claim_path(inbox_id), None)
+
+    async def redeem(self, code: str) -> Settled | Unknown:
+        return await self._start(REDEEM, {"code": code})
 
     async def present_receipt(self, store: str, receipt: str) -> Settled | Unknown:
         return await self._start(ORDERS, {"store": store, "receipt": receipt})

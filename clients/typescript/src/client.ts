@@ -68,6 +68,11 @@ export class Client extends Reads {
     return this.#start({ kind: "claim", entry });
   }
 
+  /** Send the code as the player typed it. */
+  redeem(code: string): Promise<Outcome> {
+    return this.#start({ kind: "redeem", code });
+  }
+
   /** Finish the purchase at its store only when the outcome says `finish`. */
   presentReceipt(store: string, receipt: string): Promise<Outcome> {
     return this.#start({ kind: "order", store, receipt });

@@ -10,6 +10,7 @@ export type Transaction = Schemas["TransactionView"];
 export type Action =
   | ({ kind: "buy" } & Schemas["Purchase"])
   | { kind: "claim"; entry: string }
+  | ({ kind: "redeem" } & Schemas["TypedCode"])
   | ({ kind: "order" } & Schemas["Receipt"]);
 
 export interface Asked {

@@ -65,6 +65,11 @@ export class Reads {
     return this.#entries("/v1/me/inbox");
   }
 
+  /** What this player has redeemed. */
+  codes() {
+    return this.#entries("/v1/me/codes");
+  }
+
   state(kind: string) {
     return this.#entries("/v1/me/state/{kind}", kind);
   }

@@ -28,6 +28,8 @@ function routeOf(action: Action): [path: string, body?: unknown] {
       return [pathOf("/v1/purchases"), body];
     case "claim":
       return [pathOf("/v1/me/inbox/{id}/claim", action.entry)];
+    case "redeem":
+      return [pathOf("/v1/codes/redeem"), body];
     case "order":
       return [pathOf("/v1/orders"), body];
   }

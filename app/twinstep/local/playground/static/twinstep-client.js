@@ -237,6 +237,8 @@ function routeOf(action) {
       return [pathOf("/v1/purchases"), body];
     case "claim":
       return [pathOf("/v1/me/inbox/{id}/claim", action.entry)];
+    case "redeem":
+      return [pathOf("/v1/codes/redeem"), body];
     case "order":
       return [pathOf("/v1/orders"), body];
   }
@@ -318,6 +320,10 @@ var Reads = class {
   }
   inbox() {
     return this.#entries("/v1/me/inbox");
+  }
+  /** What this player has redeemed. */
+  codes() {
+    return this.#entries("/v1/me/codes");
   }
   state(kind) {
     return this.#entries("/v1/me/state/{kind}", kind);
@@ -434,6 +440,10 @@ var Client = class extends Reads {
   }
   claim(entry) {
     return this.#start({ kind: "claim", entry });
+  }
+  /** Send the code as the player typed it. */
+  redeem(code) {
+    return this.#start({ kind: "redeem", code });
   }
   /** Finish the purchase at its store only when the outcome says `finish`. */
   presentReceipt(store, receipt) {
