@@ -13,6 +13,7 @@ BANNER = {
         {
             "name": "top",
             "rate": "50%",
+            "pity": {"curve": {1: "50%", 2: "0%", 4: "100%"}},
             "prizes": [{"item": "sword"}, {"item": "potion"}, {"item": "idol"}],
         },
         {
@@ -35,3 +36,8 @@ def worth(name, count):
     return sum(
         (worth(name_of(p), count * p.get("count", p.get("amount"))) for p in parts), Counter()
     )
+
+
+def check_pulls(require, player, pulls):
+    tiers = "!" + "".join("!" if prize["tier"] == "top" else "." for prize in pulls)
+    require("!.!" not in tiers and "...." not in tiers, "a curve holds", player, tiers)

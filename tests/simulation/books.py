@@ -6,7 +6,7 @@ It runs none of the product's steps and never reads the ledger.
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from tests.simulation.banner import name_of, worth
+from tests.simulation.banner import check_pulls, name_of, worth
 from tests.simulation.codes import CODES
 from tests.simulation.shop import (
     BOX,
@@ -137,6 +137,8 @@ class Books:
             if lottery == "pity":
                 tiers = "".join("!" if prize["tier"] == "ssr" else "." for prize in prizes)
                 require("." * HARD_PITY not in tiers, "pity holds", player, tiers)
+            elif lottery == "banner":
+                check_pulls(require, player, prizes)
             elif lottery == "box":
                 size = sum(BOX.values())
                 for start in range(0, len(prizes), size):

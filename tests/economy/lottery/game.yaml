@@ -25,6 +25,13 @@ lotteries:
           - {currency: coin, amount: 100, stock: 2}
           - {name: Sword/Bow, rewards: [{item: sword}, {item: bow}]}
           - {item: axe}
+  ramp:
+    tiers:
+      - name: top
+        rate: 1%
+        pity: {curve: {1: 1%, 60: 2%, 80: 100%}}
+        prizes: [{item: sword}]
+      - {name: rest, prizes: [{item: dust}]}
 stores: {steam: {}}
 packs:
   twins:

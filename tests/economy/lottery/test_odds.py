@@ -39,6 +39,15 @@ RULES = {
     "guarantee": catalog_of([TOP, tier("sr", "5%"), REST], guarantee={"tier": "sr"}),
     "always": catalog_of([TOP, tier("sr", "5%"), REST], guarantee={"tier": "sr", "always": True}),
 }
+CURVES = {
+    "rising": {1: "1%", 60: "2%", 80: "100%"},
+    "dipping": {2: "30%", 4: "0%", 6: "0%", 9: "45%"},
+}
+
+
+def curved(shape):
+    top = tier("ssr", "10%" if shape == "dipping" else "1%", pity={"curve": CURVES[shape]})
+    return catalog_of([top, tier("sr", "5.1%", pity=LOWER_PITY), REST])
 
 
 def odds_of(catalog, state=None):
@@ -83,6 +92,13 @@ def test_real_draws_agree_with_the_calculated_odds(rule):
     assert_agree(prizes, odds_of(catalog), "multi_pull_rate" if multi else "consolidated_rate")
 
 
+@pytest.mark.parametrize("shape", CURVES)
+def test_a_million_draws_agree_with_the_odds_of_a_curve(shape):
+    catalog = curved(shape)
+    prizes = drawn(catalog, Draw(lottery="banner", count=1000), 1000, {}, keep=True)
+    assert_agree(prizes, odds_of(catalog), "consolidated_rate")
+
+
 def test_real_draws_from_a_box_agree_with_the_calculated_odds():
     prizes = drawn(BOX, Draw(lottery="banner", count=20), DRAWS // 20, {}, keep=False)
     assert_agree(prizes, odds_of(BOX), "consolidated_rate")
@@ -94,6 +110,7 @@ def test_real_draws_from_a_box_agree_with_the_calculated_odds():
     [
         (RULES["nested"], PityCounts(since={"ssr": 76, "sr": 8})),
         (RULES["soft"], PityCounts(since={"ssr": 80})),
+        (curved("dipping"), PityCounts(since={"ssr": 2})),
         (RULES["featured"], PityCounts(misses={"ssr": 1})),
         (BOX, BoxContents(drawn={"rest/b/1": 38, "top/top/1": 2})),
     ],

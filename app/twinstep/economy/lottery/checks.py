@@ -140,7 +140,7 @@ def _rated(tier: Tier) -> Iterator[Problem]:
         yield ("prizes", "featured"), "the tier has a featured rate, but no prize is featured"
     elif tier.featured and tier.featured.rate < CERTAIN and not tier.pools[False].prizes:
         yield ("prizes", "others"), "every prize is featured, so a miss has nothing to give"
-    if tier.pity and tier.pity.certain_on(tier.rate or 0) > MAX_DRAWS:
+    if tier.span > MAX_DRAWS:
         yield ("pity",), f"it must reach 100% within {MAX_DRAWS} pulls: give `hard`"
 
 
@@ -174,7 +174,20 @@ def _promise_problems(lottery: Lottery, names: list[str]) -> Iterator[Problem]:
         yield (), "its pities and guarantee combine in too many ways to calculate exact odds"
 
 
-def pity_warnings(catalog: Catalog) -> Iterator[Problem]:
+def lottery_warnings(catalog: Catalog) -> Iterator[Problem]:
+    for name, lottery in catalog.lotteries.items():
+        for index, tier in enumerate(lottery.tiers):
+            first = tier.pity.curve.get(1) if tier.pity else None
+            if first not in (None, tier.rate):
+                yield (
+                    ("lotteries", name, "tiers", index, "rate"),
+                    f"the odds give this as the base rate, but its curve starts at "
+                    f"{percent(first or 0)}",
+                )
+    yield from _group_warnings(catalog)
+
+
+def _group_warnings(catalog: Catalog) -> Iterator[Problem]:
     groups: dict[str, dict[str, dict[str, int]]] = defaultdict(dict)
     for name, lottery in catalog.lotteries.items():
         if lottery.remembers:

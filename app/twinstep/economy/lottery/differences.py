@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from twinstep.core.renames import NO_RENAMES, Translate
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.changes import Comparison, Difference, Pair, changed_values, in_words
+from twinstep.economy.fields import Spec
 from twinstep.economy.lottery.model import Lottery, Tier
 from twinstep.economy.lottery.odds import OddsTable, Rates, TierOdds
 from twinstep.economy.lottery.prizes import translate_key
@@ -90,7 +91,7 @@ def _described(
     described = {f"odds of {name}": _odds([odds])}
     for key, rule in {"pity": tier.pity, "featured rate": tier.featured}.items():
         if rule:
-            described[f"{key} of {name}"] = in_words(rule.model_dump(exclude_defaults=True))
+            described[f"{key} of {name}"] = _rule_in_words(rule)
     alike: dict[str, list[Rates]] = defaultdict(list)
     for prize, rates in zip(tier.prizes, odds.prizes, strict=True):
         goods = [each.translate_ids(new_id) for each in prize.goods]
@@ -102,6 +103,13 @@ def _described(
         if lottery and lottery.box:
             described[f"stock of {label}"] = str(prize.stock)
     return described | {f"odds of {label}": _odds(rates) for label, rates in alike.items()}
+
+
+def _rule_in_words(rule: Spec) -> str:
+    written = rule.model_dump(exclude_defaults=True)
+    if "curve" in written:
+        written["curve"] = [f"{rate} on pull {pull}" for pull, rate in written["curve"].items()]
+    return in_words(written)
 
 
 def _odds(rates: list[Rates]) -> str:

@@ -12,7 +12,8 @@ from twinstep.economy.delivery import goods_reads, overflow_bytes
 from twinstep.economy.fields import Name, reference
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.lottery.boxes import BoxContents
-from twinstep.economy.lottery.model import Lottery, Pulls, Tier
+from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.pity import Pulls
 from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.lottery.pulls import PityCounts, candidates, pull
 from twinstep.economy.wallet.steps import Deposit

@@ -32,14 +32,14 @@ class _Leg:
 
 
 def calculable(lottery: Lottery) -> bool:
-    *others, longest = sorted(_spans(lottery))
+    *others, longest = sorted(tier.span for tier in lottery.tiers)
     legs = prod(others) * (lottery.guarantee.pulls if lottery.guarantee else 1)
     return legs <= _MAX_LEGS and legs * longest * prod(others) <= _MAX_WORK
 
 
 def long_run_rates(lottery: Lottery, *, multi_pull: bool) -> list[float]:
     """For a player who always pulls singly, or always in the runs that earn the guarantee."""
-    spans = _spans(lottery)
+    spans = [tier.span for tier in lottery.tiers]
 
     @cache
     def moves(progress: Progress) -> list[Move]:
@@ -47,7 +47,7 @@ def long_run_rates(lottery: Lottery, *, multi_pull: bool) -> list[float]:
         for hit, rate in enumerate(lottery.rates(progress)):
             if rate:
                 after = lottery.after(progress, hit)
-                # Once a pity is certain, a higher count changes nothing.
+                # Once a pity is level, a higher count changes nothing.
                 since = tuple(min(n, span - 1) for n, span in zip(after.since, spans, strict=True))
                 after = after._replace(since=since) if multi_pull else Progress(since)
                 found.append((hit, rate / CERTAIN, after))
@@ -64,11 +64,6 @@ def long_run_rates(lottery: Lottery, *, multi_pull: bool) -> list[float]:
         _eliminate(*legs.popitem(), legs)
     hits = legs[lottery.start].hits
     return [round(each / sum(hits), 15) for each in hits]
-
-
-def _spans(lottery: Lottery) -> list[int]:
-    """How many values of each tier's count differ in effect."""
-    return [tier.pity.certain_on(tier.rate or 0) if tier.pity else 1 for tier in lottery.tiers]
 
 
 def _walk(start: Progress, moves: Callable[[Progress], list[Move]], longest: int) -> _Leg:

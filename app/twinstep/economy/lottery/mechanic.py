@@ -11,7 +11,7 @@ from twinstep.economy.changes import Phrase, Section
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.audit import RULES
 from twinstep.economy.lottery.boxes import BoxContents, ResetBox
-from twinstep.economy.lottery.checks import draw_problems, lottery_problems, pity_warnings
+from twinstep.economy.lottery.checks import draw_problems, lottery_problems, lottery_warnings
 from twinstep.economy.lottery.differences import differences
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.model import Lottery, Tier
@@ -27,7 +27,9 @@ _MAX_STANDINGS = 25  # Each is a read of its own.
 class PityView(BaseModel):
     tier: str = Field(examples=["ssr"])
     pulls_since_hit: int | None = Field(description="Null if it has no pity.", examples=[73])
-    certain_within: int | None = Field(description="Pulls until its rate is 100%.", examples=[17])
+    certain_within: int | None = Field(
+        description="Pulls until its rate is 100%, if it ever is.", examples=[17]
+    )
     featured_guaranteed: bool = Field(description="Whether its next hit will be featured.")
 
 
@@ -86,7 +88,7 @@ def _pity_view(tier: Tier, counts: PityCounts) -> PityView:
     return PityView(
         tier=tier.name,
         pulls_since_hit=since if tier.pity else None,
-        certain_within=max(1, tier.pity.certain_on(tier.rate or 0) - since) if tier.pity else None,
+        certain_within=max(1, tier.certain_on - since) if tier.certain_on else None,
         featured_guaranteed=bool(tier.featured and tier.featured.rate_after(misses) == CERTAIN),
     )
 
@@ -118,7 +120,7 @@ def _draw_phrase(step: Draw) -> Phrase:
 LOTTERY = Mechanic(
     steps=(Draw, ResetBox),
     problems=lottery_problems,
-    warnings=pity_warnings,
+    warnings=lottery_warnings,
     offer_problems=draw_problems,
     views={"lotteries/{id}": get_standing},
     staff_views={"lotteries": get_standings},

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple
 
 import orjson
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from twinstep.core.codec import JsonObject
-from twinstep.core.limits import MAX_DRAWS
 from twinstep.economy.fields import (
     CERTAIN,
     MAX_EARLIER_IDS,
@@ -23,51 +22,11 @@ from twinstep.economy.fields import (
     as_list,
     json_bytes,
 )
+from twinstep.economy.lottery.pity import Pity
 from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.rewards import Reward
 
 MAX_TIERS = 20
-
-Pulls = Annotated[int, Field(strict=True, ge=1, le=MAX_DRAWS)]
-
-
-class Pity(Spec):
-    """Raises a tier's rate with the pulls since its last hit."""
-
-    hard: Pulls | None = None
-    """The pull from which the rate is 100%."""
-    soft_from: Pulls | None = None
-    """The first pull that adds `soft_step` to the rate."""
-    soft_step: Rate = 0
-    reset_by_higher: bool = False
-    """Whether a hit on a rarer tier restarts the count too."""
-
-    @model_validator(mode="after")
-    def _does_something(self) -> Self:
-        if bool(self.soft_from) != bool(self.soft_step):
-            raise ValueError("give soft_from and a soft_step above 0% together")
-        if not self.hard and not self.soft_from:
-            raise ValueError("give hard, or soft_from and soft_step, or all three")
-        if self.hard and self.soft_from and self.soft_from >= self.hard:
-            raise ValueError(f"soft_from {self.soft_from} is not before hard {self.hard}")
-        return self
-
-    @property
-    def starts_on(self) -> int:
-        """The first pull whose rate is raised."""
-        return self.soft_from or self.hard or 1
-
-    def rate_on(self, pull: int, base: int) -> int:
-        if self.hard and pull >= self.hard:
-            return CERTAIN
-        return base + self.soft_step * max(0, pull - self.starts_on + 1)
-
-    def certain_on(self, base: int) -> int:
-        """The pull from which the rate is 100%."""
-        if not self.soft_step:
-            return self.starts_on
-        by_ramp = max(1, self.starts_on - 1 - (base - CERTAIN) // self.soft_step)
-        return min(by_ramp, self.hard or by_ramp)
 
 
 class Featured(Spec):
@@ -113,6 +72,25 @@ class Tier(Renamable, Described):
     def remembers(self) -> bool:
         """Whether it keeps a count for each player."""
         return bool(self.pity or (self.featured and self.featured.guarantee_after))
+
+    @cached_property
+    def certain_on(self) -> int | None:
+        return self.pity.certain_on(self.rate or 0) if self.pity else None
+
+    @cached_property
+    def span(self) -> int:
+        """How many values of its count differ in effect."""
+        return self.pity.level_from(self.rate or 0) if self.pity else 1
+
+    @cached_property
+    def rates_by_pull(self) -> list[int]:
+        base, pity = self.rate or 0, self.pity
+        return [pity.rate_on(pull + 1, base) if pity else base for pull in range(self.span)]
+
+    @cached_property
+    def raised_from(self) -> int | None:
+        """The first pull whose rate is above the tier's own."""
+        return next((n for n, r in enumerate(self.rates_by_pull, 1) if r > (self.rate or 0)), None)
 
     @cached_property
     def pools(self) -> dict[bool, Pool]:
@@ -176,6 +154,11 @@ class Lottery(Renamable, Described):
         return [*accumulate(self.base_rates)]
 
     @cached_property
+    def dips(self) -> bool:
+        """Whether a curve ever lowers a tier's rate."""
+        return any(min(tier.rates_by_pull) < (tier.rate or 0) for tier in self.tiers)
+
+    @cached_property
     def guaranteed_tier(self) -> int | None:
         names = [tier.name for tier in self.tiers]
         return names.index(self.guarantee.tier) if self.guarantee else None
@@ -230,6 +213,7 @@ class Lottery(Renamable, Described):
                 rate = tier.pity.rate_on(progress.since[index] + 1, rate)
             rates.append(min(rate, left))
             left -= rates[-1]
+        rates[-1] += left  # What a curve has given up.
         return rates
 
     def after(self, progress: Progress, hit: int) -> Progress:

@@ -98,8 +98,7 @@ class OddsTable:
                 _prize_odds(prize, _with_expected_pulls(_share(rates, featured, tier, prize)))
                 for prize in tier.prizes
             ]
-            certain_on = tier.pity and tier.pity.certain_on(tier.rate or 0)
-            fields = {"name": tier.name, "certain_on_pull": certain_on, "prizes": prizes}
+            fields = {"name": tier.name, "certain_on_pull": tier.certain_on, "prizes": prizes}
             tiers.append(TierOdds.model_validate(fields | _with_expected_pulls(rates)))
         return tiers
 

@@ -60,8 +60,10 @@ def candidates(lottery: Lottery, dice: Dice, pulls: int) -> list[Prize]:
     prizes = []
     for index, tier in enumerate(lottery.tiers):
         hits = usual[index]
-        if tier.pity:
-            hits += -(-pulls // tier.pity.starts_on)
+        if tier.raised_from:
+            hits += -(-pulls // tier.raised_from)
+        if lottery.dips and tier is lottery.tiers[-1]:
+            hits = pulls
         if lottery.guarantee and index == lottery.guaranteed_tier:
             hits += pulls // lottery.guarantee.pulls
         due = (tier.featured and tier.featured.guarantee_after) or 0

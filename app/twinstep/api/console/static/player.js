@@ -108,7 +108,7 @@ const RECORDS = [
 
 function pityOfTier({ tier, pulls_since_hit: since, certain_within: within, featured_guaranteed: featured }) {
   const parts = [
-    since != null && `${counted(since, "pull")} without one, certain within ${number(within)}`,
+    since != null && `${counted(since, "pull")} without one${within == null ? "" : `, certain within ${number(within)}`}`,
     featured ? "the next is featured" : since == null && "no guarantee",
   ];
   return element("span", {}, badge(tier), " ", parts.filter(Boolean).join("; "));
