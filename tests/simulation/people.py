@@ -114,9 +114,9 @@ class People:
         self._weather.note(server.name, "is asked", (order.id, order.request))
         try:
             transaction = await on(server, order.send(server.runtime, options))
-        except Overloaded:
+        except Overloaded as busy:
             self._weather.note(server.name, "answers overloaded", order.id)
-            return False
+            return busy.retry_after_s > 60  # Nobody waits out a limit on guessing codes.
         except Unavailable:
             self._weather.note(server.name, "answers unknown", order.id)
             order.unsure = True
