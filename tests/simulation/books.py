@@ -166,6 +166,10 @@ class Books:
         product = edition["products"][body["product"]]
         self._require("ends_at" not in product, "a closed sale sells nothing", record.id)
         offers = [product] * body["quantity"]
+        if body["product"] == "either":
+            choice, *rest = product["consume"]
+            option = choice["options"][record.steps[0].result["option"] - 1]
+            offers = [product | {"consume": [*option, *rest]}] * body["quantity"]
         if "step_up" in product:
             stages = record.steps[0].result["stages"]
             self._require(len(stages) == body["quantity"], "each purchase is a stage", record.id)

@@ -47,6 +47,10 @@ def limit(counter, most, reset="never"):
     return {"action": "limit.count", "counter": counter, "max": most, "reset": reset}
 
 
+def first_of(*options):
+    return {"action": "pay.first_of", "options": [*options]}
+
+
 STOCK = limit("daily", 1, "daily") | {"everyone": True}
 # Every schedule starts a second before midnight, and none lasts for a day.
 PETAL_DATES = {"soon": "2026-01-15T00:00:00+00:00", "later": "2026-01-20T00:00:00+00:00"}
@@ -82,6 +86,7 @@ PACKS = {
 
 def _edition(price, seasonal, actions, products, packs):
     stages = [_offer([withdraw(price * n)], [grant("sword", n)]) for n in (1, 2, 3)]
+    either = first_of([limit("free", 1), use("ticket")], [withdraw(price)])
     boxed = [{"item": item, "stock": stock} for item, stock in BOX.items()]
     return {
         "format": 1,
@@ -118,6 +123,7 @@ def _edition(price, seasonal, actions, products, packs):
             "paid_pack": _offer([withdraw(price, paid_only=True)], [grant("potion", 3)]),
             "daily": _offer([limit("daily", 2, "daily"), withdraw(price)], [grant("ticket")]),
             "trade": _offer([withdraw(price), use("ticket"), limit("trade", 1)], [deposit(70)]),
+            "either": _offer([either, CONTRIBUTE], [grant("sword")]),
             "scarce": _offer([STOCK, withdraw(price), CONTRIBUTE], [grant("sword")]),
             "garland": _offer([PAY_PETALS, CONTRIBUTE], [grant("sword")]),
             "picking": _offer([PAY_PETALS], PICK_PETALS),

@@ -8,6 +8,7 @@ from twinstep.core.services import Service, ServiceRequest
 from twinstep.core.steps import Outcome, Step
 from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.fields import Location, Problem, formerly_problems, within
+from twinstep.economy.first_of.model import options_of
 from twinstep.economy.mechanics import BUILT_IN_ACTIONS, MECHANICS
 from twinstep.economy.offers import Offer
 
@@ -73,11 +74,17 @@ def _builder(kinds: Kinds) -> Callable[[str, JsonObject], Step]:
 
 
 def _offers(product: Product, kinds: Kinds) -> dict[Location, Offer]:
-    """All that one purchase runs, at each stage."""
+    """All that one purchase runs, at each stage; and each option of its price."""
     build = _builder(kinds)
     own = offer_of(product.consume, product.acquire, build)
     staged = {at: own + offer_of(s.consume, s.acquire, build) for at, s in product.stages.items()}
-    return staged or {(): own}
+    options: dict[Location, Offer] = {
+        (*at, "consume", index, "options", number): offer_of(option, (), build)
+        for at, part in {(): product, **product.stages}.items()
+        for index, step in enumerate(part.consume)
+        for number, option in enumerate(options_of(step))
+    }
+    return (staged or {(): own}) | options
 
 
 async def _call_nothing(service: Service, request: ServiceRequest) -> Outcome:

@@ -21,6 +21,7 @@ from twinstep.economy.changes import (
     fields_in_words,
     in_words,
 )
+from twinstep.economy.first_of.model import options_of
 from twinstep.economy.mechanics import MECHANICS
 
 _PRODUCTS = Section(
@@ -133,7 +134,11 @@ def _steps(holder: JsonObject) -> dict[str, str]:
 def _phrases(steps: Sequence[JsonObject], heading: str) -> Iterable[Phrase]:
     for step in steps:
         action, arguments = step["action"], arguments_of(step)
-        if action in _PHRASES:
+        if options := options_of(step):
+            texts = (" + ".join(text for _, text in _phrases(each, heading)) for each in options)
+            times = f"{step['quantity']} × " if "quantity" in step else ""
+            yield Phrase("price", f"{times}({', or else '.join(texts)})")
+        elif action in _PHRASES:
             kind, say = _PHRASES[action]
             yield say(kind.model_validate(arguments))
         else:

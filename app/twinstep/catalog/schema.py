@@ -39,6 +39,9 @@ def catalog_schema() -> JsonObject:
         }
         for holder in ("Product", "Stage"):
             definitions[holder]["properties"][phase]["items"] = {"$ref": f"#/$defs/{phase}"}
+    option = definitions["PayFirstOf"]["properties"]["options"]["items"]
+    option["items"] = {"$ref": "#/$defs/consume"}
+    del definitions["PayFirstOf"]["properties"]["expected_price"]
     for part in ("acquire", "first_time"):
         definitions["Pack"]["properties"][part]["items"] = {"$ref": "#/$defs/acquire"}
     for blank_allowed in ("Currency", "Item", "Storefront"):

@@ -9,9 +9,10 @@ from twinstep.catalog.explain import explain
 from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_STEPS
 from twinstep.core.services import Service, ServiceCaller, service_step
-from twinstep.core.steps import Phase, Step
+from twinstep.core.steps import Phase, Step, TableStep
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Problem, unknown, within
+from twinstep.economy.first_of.steps import PayFirstOf
 from twinstep.economy.mechanics import BUILT_IN_STEPS, MECHANICS
 from twinstep.economy.offers import Offer
 
@@ -33,8 +34,13 @@ def step_kinds(
             raise ValueError(unknown("action", str(action), kinds))
         return kinds[action].model_validate(arguments_of(written))
 
+    class PayFirstOfThese(PayFirstOf):
+        pass
+
+    PayFirstOfThese.build = build
     served = [service_step(name, service, caller, build) for name, service in services.items()]
     kinds = {kind.action: kind for kind in (*custom_steps, *served, *BUILT_IN_STEPS)}
+    kinds[PayFirstOf.action] = PayFirstOfThese
     return kinds
 
 
@@ -102,3 +108,19 @@ def _problems(
         except ValidationError:
             return
     yield from (((field,), message) for field, message in step.problems(catalog))
+    for number, option in enumerate(step.options if isinstance(step, PayFirstOf) else ()):
+        for index, inner in enumerate(option):
+            faults = _option_problems(inner, kinds, catalog, admin=admin)
+            yield from within(("options", number, index), faults)
+
+
+def _option_problems(
+    written: JsonObject, kinds: Kinds, catalog: Catalog, *, admin: bool
+) -> Iterator[Problem]:
+    kind = kinds.get(str(written.get("action")), TableStep)
+    if issubclass(kind, PayFirstOf):
+        yield ("action",), "an option cannot have options: list them all in one step"
+    elif not issubclass(kind, TableStep):
+        yield ("action",), f"{kind.action} is remote, so it cannot be tried as an option"
+    else:
+        yield from _problems(written, "consume", kinds, catalog, admin=admin)

@@ -11,6 +11,7 @@ from twinstep.catalog.steps import arguments_of
 from twinstep.core.codec import JsonObject
 from twinstep.core.steps import Step
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.first_of.model import FIRST_OF
 from twinstep.economy.mechanics import BUILT_IN_STEPS
 
 # Pydantic reads these from a number of seconds too.
@@ -47,7 +48,10 @@ def written_steps(root: Node) -> Iterator[tuple[Node, Node]]:
     for holder in ("products.*", "products.*.step_up.stages.*", "packs.*"):
         for part in ("consume", "acquire", "first_time"):
             for step in root.select(f"{holder}.{part}.*"):
-                yield from ((action, step) for action in step.select("action"))
+                for action in step.select("action"):
+                    yield action, step
+                    for inner in step.select("options.*.*") if action.value == FIRST_OF else ():
+                        yield from ((each, inner) for each in inner.select("action"))
 
 
 def metadata_nodes(root: Node) -> Iterator[Node]:

@@ -102,8 +102,8 @@ class Evidence(Generic[CatalogT]):
     changes: Sequence[Change]
     """What the ledger says that the step did."""
     added: Sequence[Planned]
-    is_plan_of: Callable[[Sequence[Planned], Sequence[Any]], bool]
-    """Whether the steps are those written in these products or stages of the catalogue."""
+    is_plan_of: Callable[..., bool]
+    """Whether some steps are those written in some products or stages, times a `quantity`."""
     table: Table
     now: datetime
 

@@ -1,6 +1,7 @@
 """What a table step may see and change."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -114,6 +115,13 @@ class Context(Generic[CatalogT]):
                 name = translate_name(kind.kind, name, self._renames.first)
                 note = translate_note(kind.kind, note, self._renames.first)
             self._movements.append(Movement(kind.kind, name, delta, balance, note))
+
+
+def trial(context: Context[CatalogT]) -> Context[CatalogT]:
+    """A copy whose changes are thrown away. What it reads is still a condition of the commit."""
+    copied = copy(context)
+    copied._edits, copied._movements = {**context._edits}, []
+    return copied
 
 
 def effects(context: Context[CatalogT]) -> tuple[dict[Key, Edit], list[Movement]]:

@@ -3,6 +3,7 @@
 from twinstep.economy.codes.mechanic import CODES
 from twinstep.economy.energy.mechanic import ENERGY
 from twinstep.economy.expiry.mechanic import EXPIRY
+from twinstep.economy.first_of.mechanic import ALTERNATIVES
 from twinstep.economy.inbox.mechanic import INBOX
 from twinstep.economy.inventory.mechanic import INVENTORY
 from twinstep.economy.limits.mechanic import LIMITS
@@ -24,6 +25,7 @@ MECHANICS = (
     PASSES,
     EXPIRY,
     CODES,
+    ALTERNATIVES,
 )
 
 BUILT_IN_STEPS = tuple(kind for mechanic in MECHANICS for kind in mechanic.steps)

@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from twinstep.catalog.steps import arguments_of
 from twinstep.core.audit import Fault, Planned
+from twinstep.core.codec import JsonObject
 from twinstep.core.limits import MAX_QUANTITY
 from twinstep.core.steps import Phase
 from twinstep.economy.catalog import Catalog, Product
+from twinstep.economy.first_of.model import FIRST_OF
 from twinstep.economy.mechanics import BUILT_IN_STEPS
 from twinstep.economy.step_up.model import Stage
 from twinstep.economy.step_up.steps import ChooseStage
@@ -86,11 +88,16 @@ def _plan(stages: Sequence[Stage], quantity: int) -> list[Planned]:
 
 def _comparable(steps: Sequence[Planned], catalog: Catalog, quantity: int) -> list[Planned]:
     return [
-        step if _is_pinned(step, catalog) else step._replace(args={})
+        step._replace(args=_as_written(step) if _is_pinned(step, catalog) else {})
         for step in steps
         # A studio's step decides for itself which steps a quantity turns it into.
         if quantity == 1 or _is_pinned(step, catalog)
     ]
+
+
+def _as_written(step: Planned) -> JsonObject:
+    added = "expected_price" if step.action == FIRST_OF else None
+    return {name: value for name, value in step.args.items() if name != added}
 
 
 def _is_pinned(step: Planned, catalog: Catalog) -> bool:

@@ -14,6 +14,7 @@ from twinstep.core.errors import Misconfigured
 from twinstep.core.rows import Key, Row
 from twinstep.core.steps import Allowance, Refused
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.first_of.prices import quote, quote_reads
 from twinstep.economy.mechanic import Player
 from twinstep.economy.offers import Offer
 from twinstep.economy.step_up.steps import next_stage
@@ -71,7 +72,9 @@ class _Shop:
             # Until the stage is known, ask every stage's steps, so that their rows come with it.
             for each in [stages[-1 if stage is None else stage]] if answer else stages:
                 offer += each
-        allowances = [*filter(None, (stages_left, *self._allowances(offer)))]
+        self.wanted |= {*(self._ask(partial(quote_reads, offer)) or ())} - self.rows.keys()
+        offer, binding = self._ask(partial(quote, offer)) or (offer, offer)
+        allowances = [*filter(None, (stages_left, *self._allowances(binding)))]
         stock = min((each.left for each in allowances if each.everyone), default=None)
         closed = self._rules.sale_refusal(self._rules.catalog.products[product], self._player.now)
         return Listing(offer, stage, min(allowances, key=_tightness, default=None), closed, stock)

@@ -23,6 +23,7 @@ from twinstep.core.services import Service, ServiceCaller
 from twinstep.core.steps import Applied, Refused, RemoteStep, Step
 from twinstep.economy.catalog import Catalog, Product
 from twinstep.economy.fields import dotted, unknown
+from twinstep.economy.first_of.prices import expecting
 from twinstep.economy.inbox.broadcasts import Broadcast
 from twinstep.economy.inbox.steps import NOT_IN_INBOX, Claim
 from twinstep.economy.lottery.odds import OddsTable
@@ -143,8 +144,10 @@ class Rulebook:
         if stages:
             choice = {"product": product, "quantity": quantity, "expected_price": expected_price}
             offer += Offer([self.step(ChooseStage.action, choice)])
+        elif isinstance(priced := expecting(offer, expected_price), Refused):
+            refusal = refusal or priced
         else:
-            refusal = refusal or offer.price_refusal(expected_price)
+            offer = priced
         return Plan(self.version, offer.consume, offer.acquire, product, refusal)
 
     def admin(

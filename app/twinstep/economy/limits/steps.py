@@ -11,6 +11,7 @@ from twinstep.core.steps import Allowance, Applied, Outcome, Refused, Step, Tabl
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name
+from twinstep.economy.first_of.model import with_their_options
 from twinstep.economy.limits.model import StockTally, Tally, Weekday
 
 
@@ -96,6 +97,6 @@ def written_limits(catalog: Catalog) -> Iterator[CountLimit]:
     """Those of every product and stage."""
     for product in catalog.products.values():
         for part in (product, *product.stages.values()):
-            for step in part.consume:
+            for step in with_their_options(part.consume):
                 if step["action"] == CountLimit.action:
                     yield CountLimit.model_validate(step, extra="ignore")

@@ -8,6 +8,7 @@ from twinstep.core.context import Context
 from twinstep.core.rows import Key
 from twinstep.core.steps import Allowance, Applied, Outcome, Refused, TableStep
 from twinstep.economy.catalog import Catalog
+from twinstep.economy.first_of.prices import expecting
 from twinstep.economy.offers import ExpectedPrice, Offer
 from twinstep.economy.step_up.model import StepUpProgress
 
@@ -65,11 +66,14 @@ class ChooseStage(TableStep):
             return SOLD_OUT
         own, stages = type(self).offers(self.product)
         chosen = sum((stages[number] for number in numbers), Offer())
-        if refusal := (own.times(self.quantity) + chosen).price_refusal(self.expected_price):
-            return refusal
+        own = own.times(self.quantity)
+        whole = expecting(own + chosen, self.expected_price)
+        if isinstance(whole, Refused):
+            return whole
+        advance = AdvanceStage(product=self.product, purchases=purchases)
         return Applied(
             {"stages": [number + 1 for number in numbers]},
-            consume=[*chosen.consume, AdvanceStage(product=self.product, purchases=purchases)],
+            consume=[*whole.consume[len(own.consume) :], advance],
             acquire=chosen.acquire,
         )
 

@@ -1,0 +1,1 @@
+"""A price with alternatives, such as a ticket or else gems."""
