@@ -13,6 +13,7 @@ BANNER = {
         {
             "name": "top",
             "rate": "50%",
+            "chosen": {"guarantee_after": 1},
             "pity": {"curve": {1: "50%", 2: "0%", 4: "100%"}},
             "prizes": [{"item": "sword"}, {"item": "potion"}, {"item": "idol"}],
         },
@@ -39,5 +40,13 @@ def worth(name, count):
 
 
 def check_pulls(require, player, pulls):
-    tiers = "!" + "".join("!" if prize["tier"] == "top" else "." for prize in pulls)
+    """A choice stands among the pulls, with no tier."""
+    choice, missed = None, False
+    for pull in pulls:
+        if not pull["tier"] and pull["item"] != choice:
+            choice, missed = pull["item"], False
+        elif pull["tier"] == "top" and choice:
+            require(pull["item"] == choice or not missed, "a choice is guaranteed", player)
+            missed = pull["item"] != choice
+    tiers = "!" + "".join("!" if each["tier"] == "top" else "." for each in pulls if each["tier"])
     require("!.!" not in tiers and "...." not in tiers, "a curve holds", player, tiers)

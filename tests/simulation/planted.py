@@ -10,7 +10,9 @@ from twinstep.core.steps import Refused
 from twinstep.economy import delivery
 from twinstep.economy.codes.model import Code
 from twinstep.economy.codes.steps import UseCode
+from twinstep.economy.first_of.steps import PayFirstOf
 from twinstep.economy.inbox.steps import Claim
+from twinstep.economy.lottery.model import Streaks, Tier
 from twinstep.economy.packs.orders import Given, StoreOrder
 from twinstep.economy.packs.steps import Credit
 from twinstep.engine import calls, draft, executor
@@ -65,6 +67,20 @@ def draw_rolled_again():
         adopt(self, row)
 
     return patch.object(Run, "_adopt", forget_the_dice)
+
+
+def choice_not_counted():
+    return patch.object(Tier, "after", lambda self, streaks, prize, choice: Streaks())
+
+
+def option_not_paid():
+    apply = PayFirstOf.apply
+
+    def choose_only(self, context):
+        outcome = apply(self, context)
+        return outcome if isinstance(outcome, Refused) else replace(outcome, consume=())
+
+    return patch.object(PayFirstOf, "apply", choose_only)
 
 
 def refund_on_timeout():
@@ -232,6 +248,8 @@ PLANTED = {
         broadcast_claim_forgotten,
         code_has_two_winners,
         code_not_given_back,
+        choice_not_counted,
+        option_not_paid,
         late_copy_logs_nothing,
     )
 }

@@ -43,6 +43,10 @@ def draw(lottery, count=1):
     return {"action": "lottery.draw", "lottery": lottery, "count": count}
 
 
+def choose(item):
+    return {"action": "lottery.choose", "lottery": "banner", "item": item}
+
+
 def limit(counter, most, reset="never"):
     return {"action": "limit.count", "counter": counter, "max": most, "reset": reset}
 
@@ -118,6 +122,8 @@ def _edition(price, seasonal, actions, products, packs):
             "pull": _offer([withdraw(price)], [draw("plain", 2)]),
             "pity_pull": _offer([withdraw(price)], [draw("pity", 2)]),
             "banner_pull": _offer([withdraw(price)], [draw("banner", 4)]),
+            "wish_potion": _offer([], [choose("potion"), draw("banner", 8)]),
+            "wish_sword": _offer([], [choose("sword")]),
             "box_pull": _offer([withdraw(price)], [draw("box", 2)]),
             "box_reset": _offer([], [{"action": "lottery.reset", "lottery": "box"}]),
             "paid_pack": _offer([withdraw(price, paid_only=True)], [grant("potion", 3)]),

@@ -78,6 +78,9 @@ class WatchedTable(MemoryStore):
             steps = [step for each in after.commits for step in getattr(each, moves)]
             require(len(steps) == len(set(steps)), f"no step is {moves} twice", after.id)
         for step in after.steps:
+            if step.id in commit.applied and step.action == "lottery.choose":
+                choice = {"item": first_id(step.args["item"]), "tier": None}
+                self.pulls[after.player, step.args["lottery"]].append(choice)
             if step.id in commit.applied and "prizes" in step.result:
                 self.pulls[after.player, first_id(step.result.get("lottery"))] += [
                     {key: first_id(prize[key]) for key in ("item", "tier")}

@@ -42,6 +42,8 @@ BROKEN_PROMISE = {
     "broadcast_claim_forgotten": "currency and items are conserved",
     "code_has_two_winners": "limits hold",
     "code_not_given_back": "currency and items are conserved",
+    "choice_not_counted": "a choice is guaranteed",
+    "option_not_paid": "currency and items are conserved",
     "late_copy_logs_nothing": "each act is logged once",
     "rejection_not_stored": "a rejection starts nothing",
     "subscriber_not_awaited": "the end is published",

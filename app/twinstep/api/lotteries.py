@@ -24,4 +24,4 @@ async def get_odds(
     player = await rules.publicity.as_known_to(runtime.player(caller.player))
     state = await state_in(player, lottery_id)
     # The first request for a lottery solves its chains, which must not hold up purchases.
-    return await asyncio.to_thread(rules.odds_tables[lottery_id].odds, state)
+    return await asyncio.to_thread(rules.odds_tables[lottery_id].odds, *state)

@@ -11,6 +11,7 @@ from twinstep.cli import (
     deployment,
     jobs,
     local,
+    odds,
     operations,
     players,
     publishing,
@@ -55,7 +56,7 @@ catalog.catalog.command()(publishing.history)
 catalog.catalog.command()(publishing.rollback)
 catalog.catalog.command()(publishing.cancel)
 commands.add_typer(catalog.catalog, name="catalog")
-commands.command()(catalog.odds)
+commands.command()(odds.odds)
 commands.add_typer(codes.codes, name="codes")
 commands.add_typer(report.report, name="report")
 commands.add_typer(stores.stores, name="stores")

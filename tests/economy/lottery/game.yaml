@@ -32,6 +32,11 @@ lotteries:
         pity: {curve: {1: 1%, 60: 2%, 80: 100%}}
         prizes: [{item: sword}]
       - {name: rest, prizes: [{item: dust}]}
+  armoury:
+    tiers:
+      - name: top
+        chosen: {guarantee_after: 2}
+        prizes: [{item: axe, weight: 1_000_000_000}, {item: sword}, {item: bow}]
 stores: {steam: {}}
 packs:
   twins:
@@ -45,3 +50,9 @@ products:
     acquire: [{action: lottery.draw, lottery: kits}]
   chest:
     acquire: [{action: lottery.draw, lottery: chest}]
+  forge:
+    acquire: [{action: lottery.draw, lottery: armoury}]
+  wish_sword:
+    acquire: [{action: lottery.choose, lottery: armoury, item: sword}]
+  wish_bow:
+    acquire: [{action: lottery.choose, lottery: armoury, item: bow}]

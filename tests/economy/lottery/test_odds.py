@@ -10,6 +10,7 @@ from tests.economy.shops import FULL_SIZE, LOWER_PITY, SOFT_PITY, catalog_of, co
 from tests.support.rig import PLAYER
 from twinstep.core.context import effects
 from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.lottery.choices import Choice
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.odds import OddsTable
 from twinstep.economy.lottery.pulls import PityCounts
@@ -50,8 +51,15 @@ def curved(shape):
     return catalog_of([top, tier("sr", "5.1%", pity=LOWER_PITY), REST])
 
 
-def odds_of(catalog, state=None):
-    return OddsTable("banner", catalog.lotteries["banner"]).odds(state).tiers
+def choosing(rate):
+    prizes = [{"item": "moon", "featured": True, "weight": 2}, *FEATURED_PRIZES]
+    chosen = {"guarantee_after": 2, "rate": rate}
+    top = tier("ssr", "9%", pity={"hard": 20}, featured=FEATURED, chosen=chosen, prizes=prizes)
+    return catalog_of([top, REST])
+
+
+def odds_of(catalog, *state):
+    return OddsTable("banner", catalog.lotteries["banner"]).odds(*state).tiers
 
 
 def drawn(catalog, step, times, rows, *, keep):
@@ -97,6 +105,24 @@ def test_a_million_draws_agree_with_the_odds_of_a_curve(shape):
     catalog = curved(shape)
     prizes = drawn(catalog, Draw(lottery="banner", count=1000), 1000, {}, keep=True)
     assert_agree(prizes, odds_of(catalog), "consolidated_rate")
+
+
+@pytest.mark.parametrize("rate", ["0%", "30%"])
+def test_a_million_draws_agree_with_the_odds_of_a_choice(rate):
+    catalog, rows = choosing(rate), {Choice.key(PLAYER, "banner"): '{"prize":"star"}'}
+    won = drawn(catalog, Draw(lottery="banner", count=1000), 1000, rows, keep=True)["star"]
+    star = odds_of(catalog)[0].prizes[1]
+    assert abs(won - 1e6 * star.chosen_rate) <= 4 * sqrt(1e6 * star.chosen_rate)
+    assert star.chosen_rate > 1.5 * star.consolidated_rate
+
+
+@pytest.mark.parametrize("misses", [0, 2])
+def test_the_odds_of_the_next_pull_follow_the_players_choice(misses):
+    catalog, counts = choosing("30%"), PityCounts(since={"ssr": 19})
+    states = counts, Choice(prize="star", misses=misses)
+    rows = {state.key(PLAYER, "banner"): state.model_dump_json() for state in states}
+    prizes = drawn(catalog, Draw(lottery="banner"), DRAWS // 30, rows, keep=False)
+    assert_agree(prizes, odds_of(catalog, *states), "next_pull_rate")
 
 
 def test_real_draws_from_a_box_agree_with_the_calculated_odds():

@@ -9,6 +9,7 @@ from twinstep.core.audit import Evidence, Fault, Planned, StepRule
 from twinstep.core.codec import JsonObject
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inventory.steps import Grant
+from twinstep.economy.lottery.choices import Choose
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.wallet.steps import Deposit
 
@@ -52,4 +53,10 @@ def _grant(item: str | None, currency: str | None, total: int) -> Planned:
     return Planned.of("acquire", step)
 
 
-RULES = (StepRule(Draw, _drawn),)
+def _chose(step: Choose, evidence: Evidence[Catalog]) -> Iterator[Fault]:
+    lottery = evidence.catalog.lotteries.get(step.lottery)
+    if not lottery or evidence.result.get("chosen") not in {step.item} & lottery.choosable.keys():
+        yield Fault("undelivered", f"it did not make {step.item} the choice in {step.lottery}")
+
+
+RULES = (StepRule(Draw, _drawn), StepRule(Choose, _chose))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -20,7 +20,7 @@ from twinstep.economy.fields import (
 from twinstep.economy.lottery.boxes import MAX_BOX_PRIZES, ResetBox, slot
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.long_run import calculable
-from twinstep.economy.lottery.model import Lottery, Tier
+from twinstep.economy.lottery.model import MAX_CHOOSABLE, Lottery, Tier
 from twinstep.economy.lottery.prizes import MAX_PER_PULL, Prize
 from twinstep.economy.mechanic import Offers
 from twinstep.economy.offers import Offer
@@ -119,7 +119,7 @@ def _prize_problems(prize: Prize, namesake: Prize, catalog: Catalog) -> Iterator
 
 
 def _boxed(tier: Tier) -> Iterator[Problem]:
-    for key in tier.model_fields_set & {"rate", "pity", "featured"}:
+    for key in tier.model_fields_set & {"rate", "pity", "featured", "chosen"}:
         yield (key,), f"a box has no {key}: its odds come from each prize's stock"
     slots = set()
     for number, prize in enumerate(tier.prizes):
@@ -140,6 +140,11 @@ def _rated(tier: Tier) -> Iterator[Problem]:
         yield ("prizes", "featured"), "the tier has a featured rate, but no prize is featured"
     elif tier.featured and tier.featured.rate < CERTAIN and not tier.pools[False].prizes:
         yield ("prizes", "others"), "every prize is featured, so a miss has nothing to give"
+    if len(tier.choosable) > MAX_CHOOSABLE:
+        yield ("chosen",), f"players may choose among up to {MAX_CHOOSABLE}: feature only those"
+    listed = Counter(prize.id for prize in tier.prizes)
+    for name in sorted({prize.id for prize in tier.choosable if listed[prize.id] > 1}):
+        yield ("chosen",), f"{name!r} can be chosen, so the tier may list it only once"
     if tier.span > MAX_DRAWS:
         yield ("pity",), f"it must reach 100% within {MAX_DRAWS} pulls: give `hard`"
 
@@ -170,6 +175,8 @@ def _promise_problems(lottery: Lottery, names: list[str]) -> Iterator[Problem]:
         yield ("guarantee", "tier"), unknown("tier", lottery.guarantee.tier, names)
     elif lottery.guarantee and lottery.guarantee.tier == names[-1]:
         yield ("guarantee", "tier"), f"every pull gives {names[-1]!r} or rarer already"
+    for index in [n for n, tier in enumerate(lottery.tiers) if tier.chosen][1:]:
+        yield ("tiers", index, "chosen"), "only one tier of a lottery may have it"
     if not calculable(lottery):
         yield (), "its pities and guarantee combine in too many ways to calculate exact odds"
 

@@ -27,6 +27,7 @@ def differences(comparison: Comparison) -> Iterator[Difference]:
                 if count not in kept:
                     yield Difference(subject, f"players lose {what}", loss=True)
             yield from _box_losses(comparison, subject, pair)
+            yield from _choice_losses(comparison, subject, pair)
         if pair.new and pair.old != pair.new:
             yield from _tier_differences(comparison, subject, pair)
 
@@ -40,6 +41,18 @@ def _counts(catalog: Catalog, name: str) -> dict[_Count, str]:
         if tier.featured and tier.featured.guarantee_after:
             counts[group, tier.first_id, "misses"] = f"their guarantee of a featured {tier.name}"
     return counts
+
+
+def _choice_losses(
+    comparison: Comparison, subject: str, pair: Pair[Lottery]
+) -> Iterator[Difference]:
+    """A choice belongs to its lottery, so one that ends with it is no loss."""
+    if pair.old and pair.new:
+        old, new = comparison.old.renames.first, comparison.new.renames.first
+        kept = {translate_key(prize.key, new) for prize in pair.new.choosable.values()}
+        for name, prize in pair.old.choosable.items():
+            if translate_key(prize.key, old) not in kept:
+                yield Difference(subject, f"players lose their choice of {name}", loss=True)
 
 
 def _box_losses(comparison: Comparison, subject: str, pair: Pair[Lottery]) -> Iterator[Difference]:
@@ -89,7 +102,11 @@ def _described(
     name: str, tier: Tier, odds: TierOdds, new_id: Translate, lottery: Lottery | None
 ) -> dict[str, str]:
     described = {f"odds of {name}": _odds([odds])}
-    for key, rule in {"pity": tier.pity, "featured rate": tier.featured}.items():
+    for key, rule in {
+        "pity": tier.pity,
+        "featured rate": tier.featured,
+        "choice": tier.chosen,
+    }.items():
         if rule:
             described[f"{key} of {name}"] = _rule_in_words(rule)
     alike: dict[str, list[Rates]] = defaultdict(list)

@@ -12,6 +12,7 @@ from twinstep.economy.delivery import goods_reads, overflow_bytes
 from twinstep.economy.fields import Name, reference
 from twinstep.economy.inventory.steps import Grant
 from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.lottery.choices import Choice
 from twinstep.economy.lottery.model import Lottery, Tier
 from twinstep.economy.lottery.pity import Pulls
 from twinstep.economy.lottery.prizes import Prize
@@ -78,6 +79,8 @@ class Draw(TableStep):
             prizes = candidates(lottery, context.dice, self.pulls)
         if lottery.remembers:
             yield context.key(PityCounts, lottery.pity_group or self.lottery)
+        if lottery.choosable:
+            yield context.key(Choice, self.lottery)
         if lottery.spark:
             yield from goods_reads(context, lottery.spark.goods())
         for prize in prizes:
@@ -95,7 +98,11 @@ class Draw(TableStep):
     def _by_rate(self, context: Context[Catalog], lottery: Lottery) -> list[tuple[Tier, Prize]]:
         group = lottery.pity_group or self.lottery
         counts = context.get(PityCounts, group) if lottery.remembers else PityCounts()
-        drawn = list(pull(lottery, counts, context.dice, self.count, self.repeat))
+        choice = context.get(Choice, self.lottery) if lottery.choosable else Choice()
+        misses = choice.misses
+        drawn = list(pull(lottery, counts, choice, context.dice, self.count, self.repeat))
+        if choice.misses != misses:
+            context.put(choice, self.lottery)
         if lottery.remembers:
             context.put(counts, group)
         return drawn

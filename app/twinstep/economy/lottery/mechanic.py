@@ -12,6 +12,7 @@ from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.audit import RULES
 from twinstep.economy.lottery.boxes import BoxContents, ResetBox
 from twinstep.economy.lottery.checks import draw_problems, lottery_problems, lottery_warnings
+from twinstep.economy.lottery.choices import Choice, Choose
 from twinstep.economy.lottery.differences import differences
 from twinstep.economy.lottery.draws import Draw
 from twinstep.economy.lottery.model import Lottery, Tier
@@ -48,20 +49,28 @@ class BoxView(BaseModel):
     prizes: list[StockView]
 
 
+class ChoiceView(BaseModel):
+    tier: str = Field(examples=["ssr"])
+    options: list[str] = Field(description="The prizes that can be chosen.")
+    item: str | None = Field(description="Null until the player chooses.")
+    certain_within: int | None = Field(description="Hits on its tier until it is certain.")
+
+
 class Standing(BaseModel):
     lottery: str = Field(examples=["standard"])
     pity: list[PityView] = Field(description="Of each tier that has pity or featured prizes.")
     box: BoxView | None
+    chosen: ChoiceView | None = Field(None, description="If players can choose a rate-up.")
 
 
 async def get_standing(player: Player, id: LotteryId) -> Standing:  # noqa: A002
     """The player's pity counts, or what is left in their box."""
-    state = await state_in(player, id)
+    state, choice = await state_in(player, id)
     lottery = player.catalog.lotteries[id]
     if isinstance(state, BoxContents):
         return Standing(lottery=id, pity=[], box=_box_view(lottery, state))
     pity = [_pity_view(tier, state) for tier in lottery.tiers if tier.pity or tier.featured]
-    return Standing(lottery=id, pity=pity, box=None)
+    return Standing(lottery=id, pity=pity, box=None, chosen=_choice_view(lottery, choice))
 
 
 async def get_standings(player: Player, paging: Paging) -> Entries[Standing]:
@@ -73,14 +82,28 @@ async def get_standings(player: Player, paging: Paging) -> Entries[Standing]:
     return Entries(entries=standings, next=cursor_at(_LISTING, page[-1]) if page != rest else None)
 
 
-async def state_in(player: Player, lottery_id: str) -> PityCounts | BoxContents:
+async def state_in(player: Player, lottery_id: str) -> tuple[PityCounts | BoxContents, Choice]:
     lottery = player.catalog.lotteries.get(lottery_id)
     if lottery is None:
         raise Rejected("lottery_not_found", "There is no such lottery.")
     name = lottery.pity_group or lottery_id
     if lottery.box:
-        return (await player.read(BoxContents, [name]))[name]
-    return (await player.read(PityCounts, [name]))[name]
+        return (await player.read(BoxContents, [name]))[name], Choice()
+    choices = await player.read(Choice, [lottery_id]) if lottery.choosable else {}
+    return (await player.read(PityCounts, [name]))[name], choices.get(lottery_id, Choice())
+
+
+def _choice_view(lottery: Lottery, choice: Choice) -> ChoiceView | None:
+    for tier in lottery.tiers:
+        if tier.chosen:
+            prize, hits = choice.prize_in(lottery), tier.chosen.guarantee_after + 1 - choice.misses
+            return ChoiceView(
+                tier=tier.name,
+                options=[*lottery.choosable],
+                item=prize.id if prize else None,
+                certain_within=max(1, hits) if prize else None,
+            )
+    return None
 
 
 def _pity_view(tier: Tier, counts: PityCounts) -> PityView:
@@ -118,7 +141,7 @@ def _draw_phrase(step: Draw) -> Phrase:
 
 
 LOTTERY = Mechanic(
-    steps=(Draw, ResetBox),
+    steps=(Draw, ResetBox, Choose),
     problems=lottery_problems,
     warnings=lottery_warnings,
     offer_problems=draw_problems,
@@ -129,6 +152,9 @@ LOTTERY = Mechanic(
         Section("lotteries", "lottery", told_apart=("tiers",)),
         Section("pity_groups", "pity_group", optional=True),
     ],
-    phrases={Draw: _draw_phrase},
+    phrases={
+        Draw: _draw_phrase,
+        Choose: lambda step: Phrase("chooses", f"{step.item} in {step.lottery}"),
+    },
     differences=differences,
 )

@@ -27,6 +27,8 @@ from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.rewards import Reward
 
 MAX_TIERS = 20
+MAX_CHOOSABLE = 20
+"""A draw reads ahead for all of them, since it does not yet know the player's choice."""
 
 
 class Featured(Spec):
@@ -38,6 +40,25 @@ class Featured(Spec):
 
     def rate_after(self, misses: int) -> int:
         return CERTAIN if self.guarantee_after and misses >= self.guarantee_after else self.rate
+
+
+class Chosen(Spec):
+    """Lets each player choose one of the tier's featured prizes, or any if it has none."""
+
+    guarantee_after: Annotated[int, Field(strict=True, ge=1, le=20)]
+    """After this many hits in a row that are not their choice, the next is."""
+    rate: Rate = 0
+    """How often a hit is their choice outright. Otherwise it is drawn as usual."""
+
+    def rate_after(self, misses: int) -> int:
+        return CERTAIN if misses >= self.guarantee_after else self.rate
+
+
+class Streaks(NamedTuple):
+    """A tier's hits in a row that were not featured, and that were not the player's choice."""
+
+    featured: int = 0
+    chosen: int = 0
 
 
 class Pool(NamedTuple):
@@ -59,6 +80,7 @@ class Tier(Renamable, Described):
     prizes: Annotated[tuple[Prize, ...], Field(min_length=1)]
     pity: Pity | None = None
     featured: Featured | None = None
+    chosen: Chosen | None = None
 
     def described(self) -> JsonObject:
         return super().described() | {"prizes": [prize.described() for prize in self.prizes]}
@@ -97,6 +119,36 @@ class Tier(Renamable, Described):
         """The prizes, by whether they are featured."""
         split = {f: [prize for prize in self.prizes if prize.featured == f] for f in (False, True)}
         return {f: Pool(ps, list(accumulate(p.weight for p in ps))) for f, ps in split.items()}
+
+    @cached_property
+    def choosable(self) -> Sequence[Prize]:
+        return self.pools[bool(self.featured)].prizes if self.chosen else ()
+
+    def featured_rate(self, streaks: Streaks) -> int:
+        return self.featured.rate_after(streaks.featured) if self.featured else 0
+
+    def chosen_rate(self, streaks: Streaks, choice: Prize | None) -> int:
+        return self.chosen.rate_after(streaks.chosen) if self.chosen and choice else 0
+
+    def chances(self, streaks: Streaks, choice: Prize | None = None) -> list[float]:
+        """Each prize's share of the next hit."""
+        featured, chosen = self.featured_rate(streaks), self.chosen_rate(streaks, choice) / CERTAIN
+        of_pool = {True: featured / CERTAIN, False: (CERTAIN - featured) / CERTAIN}
+        return [
+            (1 - chosen)
+            * of_pool[each.featured]
+            * each.weight
+            / self.pools[each.featured].bounds[-1]
+            + chosen * (each is choice)
+            for each in self.prizes
+        ]
+
+    def after(self, streaks: Streaks, prize: Prize, choice: Prize | None) -> Streaks:
+        missed = self.featured and self.featured.guarantee_after and not prize.featured
+        return Streaks(
+            streaks.featured + 1 if missed else 0,
+            streaks.chosen + 1 if choice and prize is not choice else 0,
+        )
 
 
 class Guarantee(Spec):
@@ -171,6 +223,10 @@ class Lottery(Renamable, Described):
     @cached_property
     def prizes(self) -> list[Prize]:
         return [prize for tier in self.tiers for prize in tier.prizes]
+
+    @cached_property
+    def choosable(self) -> dict[str, Prize]:
+        return {prize.id: prize for tier in self.tiers for prize in tier.choosable}
 
     @cached_property
     def items(self) -> frozenset[str]:

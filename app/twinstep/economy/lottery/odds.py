@@ -1,7 +1,7 @@
 """The odds that a studio discloses, calculated from the objects that draw."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections import defaultdict
+from functools import cache, cached_property
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 from twinstep.core.codec import JsonObject
 from twinstep.economy.fields import CERTAIN
 from twinstep.economy.lottery.boxes import BoxContents
+from twinstep.economy.lottery.choices import Choice
 from twinstep.economy.lottery.long_run import long_run_rates
-from twinstep.economy.lottery.model import Featured, Guarantee, Lottery, Tier
+from twinstep.economy.lottery.model import Guarantee, Lottery, Streaks, Tier
 from twinstep.economy.lottery.prizes import Prize
 from twinstep.economy.lottery.pulls import PityCounts
 
@@ -27,6 +28,9 @@ class Rates(BaseModel):
     )
     multi_pull_rate: float | None = Field(None, description="Over many guaranteed multi-pulls.")
     next_pull_rate: float | None = Field(None, description="For this player's next single pull.")
+    chosen_rate: float | None = Field(
+        None, description="Over many single pulls, for a player who has chosen this prize."
+    )
     expected_pulls: float | None = Field(
         None, description="The mean single pulls from one hit to the next; in a box, to the first."
     )
@@ -60,12 +64,14 @@ class OddsTable:
         self._id = lottery_id
         self._lottery = lottery
 
-    def odds(self, player: PityCounts | BoxContents | None = None) -> LotteryOdds:
+    def odds(
+        self, player: PityCounts | BoxContents | None = None, choice: Choice | None = None
+    ) -> LotteryOdds:
         lottery = self._lottery
         if lottery.box:
             tiers = self._from_box(player if isinstance(player, BoxContents) else None)
         else:
-            tiers = self._by_rate(player if isinstance(player, PityCounts) else None)
+            tiers = self._by_rate(player if isinstance(player, PityCounts) else None, choice)
         return LotteryOdds(
             lottery=self._id, name=lottery.name, guarantee=lottery.guarantee, tiers=tiers
         )
@@ -83,21 +89,28 @@ class OddsTable:
             columns["multi_pull_rate"] = long_run_rates(lottery, multi_pull=True)
         return columns
 
-    def _by_rate(self, counts: PityCounts | None) -> list[TierOdds]:
-        columns = dict(self._tier_rates)
+    @cached_property
+    def _chosen_shares(self) -> dict[str, float]:
+        return {p.id: _chosen_share(t, p) for t in self._lottery.tiers for p in t.choosable}
+
+    def _by_rate(self, counts: PityCounts | None, choice: Choice | None) -> list[TierOdds]:
+        columns, choice = dict(self._tier_rates), choice or Choice()
         if counts:
             upcoming = self._lottery.rates(counts.progress(self._lottery))
             columns["next_pull_rate"] = [rate / CERTAIN for rate in upcoming]
         tiers = []
         for index, tier in enumerate(self._lottery.tiers):
             rates = {column: of_tiers[index] for column, of_tiers in columns.items()}
-            featured = _featured_shares(
-                tier.featured, counts.misses.get(tier.first_id, 0) if counts else 0
-            )
-            prizes = [
-                _prize_odds(prize, _with_expected_pulls(_share(rates, featured, tier, prize)))
-                for prize in tier.prizes
-            ]
+            shares = _shares(tier)
+            if counts:
+                streaks, chosen = counts.streaks(tier, choice), choice.prize_in(self._lottery)
+                shares["next_pull_rate"] = tier.chances(streaks, chosen)
+            prizes = []
+            for number, prize in enumerate(tier.prizes):
+                own = {column: rate * shares[column][number] for column, rate in rates.items()}
+                if self._lottery.choosable.get(prize.id) is prize:
+                    own["chosen_rate"] = rates["consolidated_rate"] * self._chosen_shares[prize.id]
+                prizes.append(_prize_odds(prize, _with_expected_pulls(own)))
             fields = {"name": tier.name, "certain_on_pull": tier.certain_on, "prizes": prizes}
             tiers.append(TierOdds.model_validate(fields | _with_expected_pulls(rates)))
         return tiers
@@ -120,31 +133,35 @@ class OddsTable:
         return tiers
 
 
-def _featured_shares(featured: Featured | None, misses: int) -> Mapping[str, float]:
-    """For each column, how many of the tier's hits are featured."""
-    if featured is None:
-        return {}
-    base = long_run = featured.rate / CERTAIN
-    if featured.guarantee_after:
-        # The expected hits from one featured prize to the next.
-        long_run = 1 / sum((1 - base) ** missed for missed in range(featured.guarantee_after + 1))
+def _shares(tier: Tier) -> dict[str, list[float]]:
+    """For each column, each prize's share of the tier's hits, if the player has chosen none."""
+    base = long_run = tier.chances(Streaks())
+    if tier.featured and (due := tier.featured.guarantee_after):
+        # From one featured prize to the next, the chance that it takes at least n + 1 hits.
+        reached = [(1 - tier.featured.rate / CERTAIN) ** missed for missed in range(due + 1)]
+        raised = reached[-1] / sum(reached)
+        guaranteed = tier.chances(Streaks(due))
+        long_run = [a + raised * (b - a) for a, b in zip(base, guaranteed, strict=True)]
     return {
         "base_rate": base,
         "consolidated_rate": long_run,
         "guaranteed_slot_rate": base,
         "multi_pull_rate": long_run,
-        "next_pull_rate": featured.rate_after(misses) / CERTAIN,
     }
 
 
-def _share(rates: _Columns, featured: Mapping[str, float], tier: Tier, prize: Prize) -> _Columns:
-    of_pool = prize.weight / tier.pools[prize.featured].bounds[-1]
-    return {
-        column: rate
-        * of_pool
-        * (featured[column] if prize.featured else 1 - featured.get(column, 0))
-        for column, rate in rates.items()
-    }
+def _chosen_share(tier: Tier, choice: Prize) -> float:
+    """Winning it ends both streaks, so its share is one over the mean hits that it takes."""
+
+    @cache
+    def hits_from(streaks: Streaks) -> float:
+        ahead: dict[Streaks, float] = defaultdict(float)
+        for prize, chance in zip(tier.prizes, tier.chances(streaks, choice), strict=True):
+            if chance and prize is not choice:
+                ahead[tier.after(streaks, prize, choice)] += chance
+        return 1 + sum(chance * hits_from(after) for after, chance in ahead.items())
+
+    return 1 / hits_from(Streaks())
 
 
 def _with_expected_pulls(rates: _Columns) -> _Columns:

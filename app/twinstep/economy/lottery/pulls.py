@@ -8,7 +8,8 @@ from itertools import accumulate
 from twinstep.core.dice import Dice
 from twinstep.core.state import BuiltInState
 from twinstep.economy.fields import CERTAIN
-from twinstep.economy.lottery.model import Lottery, Progress, Tier
+from twinstep.economy.lottery.choices import Choice
+from twinstep.economy.lottery.model import Lottery, Progress, Streaks, Tier
 from twinstep.economy.lottery.prizes import Prize
 
 
@@ -22,6 +23,9 @@ class PityCounts(BuiltInState):
     misses: dict[str, int] = {}
     """Hits in a row that were not featured."""
 
+    def streaks(self, tier: Tier, choice: Choice) -> Streaks:
+        return Streaks(self.misses.get(tier.first_id, 0), choice.misses)
+
     def progress(self, lottery: Lottery) -> Progress:
         return Progress(
             tuple(self.since.get(t.first_id, 0) if t.pity else 0 for t in lottery.tiers)
@@ -34,20 +38,23 @@ def pick(weights: Iterable[int], dice: Dice, label: Hashable) -> int:
 
 
 def pull(
-    lottery: Lottery, counts: PityCounts, dice: Dice, count: int, repeat: int
+    lottery: Lottery, counts: PityCounts, choice: Choice, dice: Dice, count: int, repeat: int
 ) -> Iterator[tuple[Tier, Prize]]:
-    """Make `repeat` draws of `count` pulls each, and bring `counts` up to date."""
+    """Make `repeat` draws of `count` pulls each, and bring `counts` and `choice` up to date."""
+    chosen = choice.prize_in(lottery)
     progress, hits = counts.progress(lottery), [0] * len(lottery.tiers)
     for number in range(count * repeat):
         if number % count == 0:
             progress = Progress(progress.since)
         index = _tier(lottery, lottery.rates(progress), dice, number)
         progress, tier = lottery.after(progress, index), lottery.tiers[index]
-        misses = counts.misses.get(tier.first_id, 0)
-        prize = _prize(tier, dice, hits[index], misses)
+        streaks, own = counts.streaks(tier, choice), chosen if tier.chosen else None
+        prize = _prize(tier, dice, hits[index], streaks, own)
         hits[index] += 1
         if tier.featured and tier.featured.guarantee_after:
-            counts.misses[tier.first_id] = 0 if prize.featured else misses + 1
+            counts.misses[tier.first_id] = tier.after(streaks, prize, own).featured
+        if own:
+            choice.misses = tier.after(streaks, prize, own).chosen
         yield tier, prize
     for tier, since in zip(lottery.tiers, progress.since, strict=True):
         if tier.pity:
@@ -68,7 +75,8 @@ def candidates(lottery: Lottery, dice: Dice, pulls: int) -> list[Prize]:
             hits += pulls // lottery.guarantee.pulls
         due = (tier.featured and tier.featured.guarantee_after) or 0
         for hit in range(min(hits, pulls)):
-            prizes += [_prize(tier, dice, hit, misses) for misses in {0, due}]
+            prizes += [_prize(tier, dice, hit, Streaks(misses), None) for misses in {0, due}]
+        prizes += tier.choosable if hits else ()
     return prizes
 
 
@@ -90,9 +98,11 @@ def _tier(lottery: Lottery, rates: list[int], dice: Dice, number: int) -> int:
     return pick(gains, dice, ("moves", number))
 
 
-def _prize(tier: Tier, dice: Dice, hit: int, misses: int) -> Prize:
+def _prize(tier: Tier, dice: Dice, hit: int, streaks: Streaks, choice: Prize | None) -> Prize:
     """The prize for a tier's nth hit in this draw, on whichever pull that falls."""
-    rate = tier.featured.rate_after(misses) if tier.featured else 0
+    if choice and dice.below(CERTAIN, ("chosen", hit)) < tier.chosen_rate(streaks, choice):
+        return choice
+    rate = tier.featured_rate(streaks)
     featured = rate > 0 and dice.below(CERTAIN, ("featured", tier.name, hit)) < rate
     prizes, bounds = tier.pools[featured]
     return prizes[bisect_right(bounds, dice.below(bounds[-1], ("prize", tier.name, hit)))]

@@ -69,11 +69,12 @@ const HOLDINGS = [
   {
     title: "Pity",
     view: "lotteries",
-    entries: ({ entries }) => entries.filter(({ pity, box }) => pity.length || box),
+    entries: ({ entries }) => entries.filter(({ pity, box, chosen }) => pity.length || box || chosen),
     empty: "No lottery has pity or a box.",
     columns: {
       Lottery: ({ lottery }) => named("lotteries", lottery),
-      Standing: ({ pity, box }) => lines(pity.map(pityOfTier), box && `${counted(box.left, "prize")} left in the box`),
+      Standing: ({ pity, box, chosen }) =>
+        lines(pity.map(pityOfTier), chosen && choiceOfTier(chosen), box && `${counted(box.left, "prize")} left in the box`),
     },
   },
 ];
@@ -112,6 +113,11 @@ function pityOfTier({ tier, pulls_since_hit: since, certain_within: within, feat
     featured ? "the next is featured" : since == null && "no guarantee",
   ];
   return element("span", {}, badge(tier), " ", parts.filter(Boolean).join("; "));
+}
+
+function choiceOfTier({ tier, item, certain_within: within }) {
+  const said = item ? ["chose ", named("items", item), `, certain within ${counted(within, "hit")}`] : "has not chosen";
+  return element("span", {}, badge(tier), " ", said);
 }
 
 export function playerPage({ id }) {
