@@ -13,12 +13,14 @@ from tests.simulation.shop import (
     HARD_PITY,
     MIDNIGHT_US,
     SHARDS_PER_RELIC,
+    STAMINA,
     first_id,
     raffle_prize,
 )
 from tests.simulation.staff import REWARDS
 from twinstep.core.rows import player_of
 from twinstep.economy.codes.model import Code
+from twinstep.economy.energy.model import Gauge
 from twinstep.economy.inbox.broadcasts import BroadcastClaim
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.inventory.model import Stack
@@ -52,6 +54,8 @@ def holdings(rows):  # noqa: C901
         elif kind == "box":
             box = BoxContents.of(row)
             held[player, "box"] += sum(box.drawn.values()) + box.resets * sum(BOX.values())
+        elif (kind, name) == ("energy", "stamina"):
+            held[player, name] += Gauge.of(row).amount - STAMINA["max"]
         elif kind == "code_use":
             held[player, f"code {name}"] += 1
         elif kind == "code":
@@ -193,6 +197,9 @@ class Books:
                 _add(expected, player, step["item"], -step["count"])
             case "inventory.grant":
                 _add(expected, player, step["item"], step["count"])
+            case "energy.consume" | "energy.grant" if step["energy"] == "stamina":
+                sign = 1 if step["action"] == "energy.grant" else -1
+                expected[player, "stamina"] += sign * step["amount"]
             case "inbox.send":
                 for reward in step["rewards"]:
                     name = reward.get("item") or reward["currency"]

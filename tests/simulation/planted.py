@@ -3,7 +3,7 @@
 from dataclasses import replace
 from unittest.mock import ANY, patch
 
-from tests.simulation import petals, scarcity
+from tests.simulation import petals, scarcity, stamina
 from twinstep.core import context
 from twinstep.core.rows import Put
 from twinstep.core.steps import Refused
@@ -248,6 +248,10 @@ PLANTED = {
         broadcast_claim_forgotten,
         code_has_two_winners,
         code_not_given_back,
+        stamina.energy_not_returned,
+        stamina.energy_always_full,
+        stamina.pass_starts_again,
+        stamina.requirement_not_read,
         choice_not_counted,
         option_not_paid,
         late_copy_logs_nothing,

@@ -30,6 +30,7 @@ from twinstep.shop.rules import Rulebook
 from twinstep.testing import MemoryStore, run_in_virtual_time
 
 _SETTLE_WITHIN_S = 1_000
+_GO_WITH = {"box_pull": ["box_pull", "box_reset"], "perk": ["subscribe"], "vault": ["trade"]}
 _EDITION_OF = {Rulebook(catalog, APP.steps, None).version: n for n, catalog in enumerate(CATALOGS)}
 
 
@@ -99,8 +100,7 @@ def _start_the_rush(cluster, people, players, orders, rush_s):
     weather, random = cluster.weather, cluster.weather.random
     # A few products at a time, so that orders fight over the same rows.
     wishes = random.sample(WISHES, random.randint(1, 2 + orders // 4))
-    if "box_pull" in wishes:
-        wishes += ["box_pull", "box_reset"]
+    wishes += [other for wish in wishes for other in _GO_WITH.get(wish, ())]
     for number in range(orders):
         wish = "too_big_for_one_commit" if weather.chance(0.0005) else random.choice(wishes)
         key = f"k{random.randrange(number + 1) if weather.chance(0.15) else number}"

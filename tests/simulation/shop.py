@@ -47,6 +47,10 @@ def choose(item):
     return {"action": "lottery.choose", "lottery": "banner", "item": item}
 
 
+def energy(verb, name, amount=1):
+    return {"action": f"energy.{verb}", "energy": name, "amount": amount}
+
+
 def limit(counter, most, reset="never"):
     return {"action": "limit.count", "counter": counter, "max": most, "reset": reset}
 
@@ -59,6 +63,11 @@ STOCK = limit("daily", 1, "daily") | {"everyone": True}
 # Every schedule starts a second before midnight, and none lasts for a day.
 PETAL_DATES = {"soon": "2026-01-15T00:00:00+00:00", "later": "2026-01-20T00:00:00+00:00"}
 OPENING_PETALS = {"soon": 3, "later": 3, "never": 2}
+# No schedule lasts long enough to refill stamina, so it is conserved like an item.
+STAMINA = {"max": 2, "refill_every_s": 24 * 3600}
+DASH = {"max": 2, "refill_every_s": 1}
+HAS_TICKET = {"action": "require.item", "item": "ticket"}
+HAS_PASS = {"action": "require.pass", "pass": "monthly"}
 PAY_PETALS = withdraw(2, currency="petal")
 PICK_PETALS = [deposit(1, currency="petal", expires_at=at) for at in PETAL_DATES.values()]
 
@@ -102,6 +111,8 @@ def _edition(price, seasonal, actions, products, packs):
             "idol": IDOL,
             "relic": {"max": 1, "converts_to": {"item": "shard", "count": SHARDS_PER_RELIC}},
         },
+        "energies": {"stamina": STAMINA, "dash": DASH},
+        "passes": {"monthly": {"days": 30}},
         "lotteries": {
             "plain": {"tiers": [_tier("any", "sword", "potion", "relic", seasonal)]},
             "pity": {
@@ -130,6 +141,12 @@ def _edition(price, seasonal, actions, products, packs):
             "daily": _offer([limit("daily", 2, "daily"), withdraw(price)], [grant("ticket")]),
             "trade": _offer([withdraw(price), use("ticket"), limit("trade", 1)], [deposit(70)]),
             "either": _offer([either, CONTRIBUTE], [grant("sword")]),
+            "quest": _offer([energy("consume", "stamina"), CONTRIBUTE], [grant("sword")]),
+            "drink": _offer([withdraw(price)], [energy("grant", "stamina", 2)]),
+            "sprint": _offer([energy("consume", "dash")], [grant("sword")]),
+            "subscribe": _offer([withdraw(price)], [{"action": "pass.extend", "pass": "monthly"}]),
+            "perk": _offer([HAS_PASS], [grant("sword")]),
+            "vault": _offer([HAS_TICKET, withdraw(price)], [grant("sword")]),
             "scarce": _offer([STOCK, withdraw(price), CONTRIBUTE], [grant("sword")]),
             "garland": _offer([PAY_PETALS, CONTRIBUTE], [grant("sword")]),
             "picking": _offer([PAY_PETALS], PICK_PETALS),

@@ -9,13 +9,14 @@ from tests.simulation.payers import is_payment
 from tests.simulation.petals import check_petals
 from tests.simulation.shop import EDITIONS
 from tests.simulation.staff import check_what_is_kept
+from tests.simulation.stamina import check_what_time_gave
 from twinstep.core.clock import US_PER_S
 from twinstep.core.transaction import START_WITHIN_S
 
 REFUSALS = {
     *("insufficient_funds", "insufficient_items", "limit_reached", "stage_changed", "sale_ended"),
     *("box_empty", "box_not_resettable", "order_already_redeemed", "not_in_inbox", "no_room"),
-    *("code_already_redeemed", "code_used_up"),
+    *("code_already_redeemed", "code_used_up", "insufficient_energy", "requirement_not_met"),
     *("guild_full", "expired", "cancelled"),
 }
 
@@ -70,6 +71,7 @@ def judge(cluster, people, payers, opening_rows, editions):
             _check_refusal(weather, record, people.cancelling)
     books.close(cluster.table, cluster.guild)
     check_petals(require, cluster.table)
+    check_what_time_gave(require, cluster.table)
     check_what_is_kept(require, cluster.table, people.orders)
 
 
