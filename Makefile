@@ -20,6 +20,7 @@ PEERS := $(LOCUST) .tools/peers/.installed .tools/servers/.installed
 NODE := .tools/node/bin/node
 NPM := PATH="$(CURDIR)/$(dir $(NODE)):$$PATH" npm --prefix clients/typescript
 TYPESCRIPT := clients/typescript/node_modules/.package-lock.json
+DOTNET := .tools/dotnet/lib/dotnet/dotnet
 
 .PHONY: demo dev test simulate chaos test-infra test-clients lint openapi clients lock bundle deploy
 .PHONY: bench bench-peers bench-all bench-smoke bench-lint
@@ -44,7 +45,7 @@ test-infra: .tools/sam/.installed .tools/cdk/.installed
 	.tools/cdk/bin/mypy --config-file infra/cdk/mypy.ini
 	.tools/cdk/bin/pytest -q -n 2 --dist loadfile tests/infra
 
-test-clients: $(INSTALLED) $(TYPESCRIPT)
+test-clients: $(INSTALLED) $(TYPESCRIPT) $(DOTNET)
 	$(BIN)/pytest -q tests/clients/toolchains
 
 bench: $(LOCUST)
@@ -82,6 +83,7 @@ lint: $(INSTALLED)
 openapi: $(INSTALLED)
 	$(BIN)/python -c "import json, tests.compatibility.interface as it; \
 		print(json.dumps(it.openapi(), indent=1))" > docs/openapi.json
+	$(BIN)/python clients/csharp/Tools~/generate.py
 
 clients: openapi $(TYPESCRIPT)
 	$(NPM) run --silent build
@@ -103,6 +105,9 @@ $(INSTALLED): pyproject.toml requirements.lock
 
 $(NODE):
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/node" --channel conda-forge nodejs=24
+
+$(DOTNET):
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/dotnet" --channel conda-forge dotnet-sdk=10
 
 $(TYPESCRIPT): clients/typescript/package-lock.json | $(NODE)
 	$(NPM) ci --ignore-scripts

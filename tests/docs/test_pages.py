@@ -16,6 +16,7 @@ from twinstep.metrics import COUNTERS
 from twinstep.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CLIENT_PAGES = [ROOT / "clients/README.md", *sorted(ROOT.glob("clients/*/README.md"))]
 
 
 def anchors(path):
@@ -23,7 +24,7 @@ def anchors(path):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES + CLIENT_PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere_and_examples_are_shown_as_they_are(path):
     text = path.read_text()
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

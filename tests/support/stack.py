@@ -81,6 +81,12 @@ class Server:
         return self.get(player, "/v1/me/inventory").json()["items"]
 
 
+def beside_dev(folder, *arguments):
+    """Runs a command on the stack of the `dev` whose data is in the folder, as a user would."""
+    script = ["sh", "-c", '. "$0/env" && exec "$@"', str(folder), *TWINSTEP, *arguments]
+    return subprocess.run(script, capture_output=True, text=True, timeout=120, check=True).stdout
+
+
 @contextmanager
 def dev_server(folder, *arguments):
     """`twinstep dev`, with its data in the folder."""

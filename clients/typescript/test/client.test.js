@@ -105,7 +105,8 @@ test("only an order is repeated once the server may have forgotten its key", asy
 });
 
 test("a double click is two purchases, each with its own outcome", async () => {
-  const refusal = { code: "insufficient_funds", transaction: transaction("refused") };
+  const why = { code: "insufficient_funds", detail: "No." };
+  const refusal = { ...why, transaction: { ...transaction("refused"), ...why } };
   const replies = [completed(), problem(409, refusal)];
   const client = device(() => replies.shift()).open();
 
