@@ -1,155 +1,302 @@
 """The playground in headless Chromium."""
 
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chromium import chromium, needs_chromium, photograph
-from tests.support.stack import dev_server
-from twinstep.catalog.loading import BUNDLED_CATALOG
+from tests.browser.shopper import MANY, Dev, Shopper, grant, lottery
+from tests.support.stack import beside_dev, fresh
 
 MARKUP = "<img src=x onerror=alert(1)><b>Gem</b>"
+# Chromium reports each refusal and each failed connection as an error.
+EXPECTED_ERRORS = re.compile("Failed to load resource: (net::|.* (409|503|404) )|WebSocket conn")
 pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def dev(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("playground")
-    catalog = Path(shutil.copy(BUNDLED_CATALOG, folder))
-    with dev_server(folder, "--catalog", str(catalog)) as server:
-        server.catalog = catalog
-        yield server
+    with Dev(tmp_path_factory.mktemp("playground")) as dev:
+        dev.start()
+        yield dev
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
-def page(dev, request):
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 860})
-        errors, requested = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.on("request", lambda sent: requested.append(sent.url))
-        page.goto(dev.url)
-        expect(page.locator("#balance-gem")).to_be_visible()
-        yield page
-    assert errors == []
-    assert all(url.startswith(dev.url) for url in requested)
+def page(dev, browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 860})
+    errors, requested = [], []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+    page.on("request", lambda sent: requested.append(sent.url))
+    yield page
+    page.close()
+    assert [error for error in errors if not EXPECTED_ERRORS.match(error)] == []
+    assert all(url.startswith(dev.api.url) for url in requested)
 
 
-def pull(page, mode, *, abandon=False):
-    page.get_by_text(mode, exact=True).click()
-    if mode != "Queue":
-        page.get_by_label("Abandon the inline run").set_checked(abandon)
-    before = page.locator("article").count()
-    page.locator("#free-gem").click()
-    expect(page.locator("#balance-gem")).to_have_text("3,000")
-    page.locator("#buy-pull_10").click()
-    expect(page.locator("#prizes li")).to_have_count(10)
-    expect(page.locator("#balance-gem")).to_have_text("0")
-    expect(page.locator("article")).to_have_count(min(before + 1, 4))
-    return page.locator("article").first
+@pytest.fixture
+def shopper(dev, page):
+    return Shopper(dev, page)
 
 
-def test_a_pull_in_each_mode_and_a_rescue(page):
-    expect(pull(page, "Queue")).to_contain_text(re.compile("delivered in.*worker"))
-    expect(pull(page, "Fused", abandon=True)).to_contain_text(re.compile("rescued.*abandoned"))
+def test_each_purchase_of_a_double_click_shows_its_own_outcome(shopper):
+    shopper.top_up(3000)
 
-    rescue = pull(page, "Hedged", abandon=True)
-    expect(rescue.locator(".inline.committed .what")).to_have_text(["wallet.withdraw"])
-    expect(rescue.locator(".late.committed").first).to_contain_text("lottery.draw")
-    expect(rescue).to_contain_text("nothing to do")
+    shopper.find("#buy-pull_10").dblclick()
 
-    calm = pull(page, "Fused")
-    ending = "(given up.*push|push.*nothing to do)"
-    expect(calm).to_contain_text(re.compile(f"delivered in.*enqueue.*{ending}"))
-    expect(page.locator("#pity")).to_contain_text("certain within")
-    photograph(page, "wide")
-    page.emulate_media(color_scheme="dark")
-    page.set_viewport_size({"width": 375, "height": 700})
-    photograph(page, "narrow")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    delivered = shopper.outcomes.filter(has_text="Delivered")
+    expect(delivered.locator(".prizes li")).to_have_count(10)
+    expect(delivered).to_contain_text("−3,000 Gem")
+    refused = shopper.outcomes.filter(has_text="Refused")
+    expect(refused).to_contain_text(re.compile("It takes 3000 gem.*insufficient_funds"))
+    shopper.sees_gems(0)
 
 
-def test_a_send_that_was_given_up_is_drawn_and_no_late_copy_is_waited_for(page):
-    def span(name, end_ms, took_ms, status="completed", **more):
-        times = {"end_ms": end_ms, "took_ms": took_ms}
-        return {"name": name, "by": "inline", "status": status, **times, **more}
+def test_every_click_on_a_top_up_counts_though_the_page_changes_under_it(dev, shopper, page):
+    shopper.find("#free-gem").click(click_count=5)
+    shopper.sees_gems(15_000)
 
-    spans = [
-        span("read", 5, 4, "pending"),
-        span("committed", 12, 6, applied=["wallet.withdraw"], undone=[]),
-        span("given_up", 12.5, 12),
-        span("answered", 13, 13),
+    page.mouse.down()
+    dev.api.top_up(shopper.player, 1)
+    shopper.sees_gems(15_001)
+    page.mouse.up()
+
+    shopper.sees_gems(18_001)
+
+
+def test_the_player_shown_is_the_one_charged_and_outlasts_a_reload(dev, shopper, page):
+    shopper.top_up(3000)
+    other = fresh("プレイヤー#&")
+    dev.api.top_up(other, 900)
+
+    page.get_by_label("Player").fill(other)
+    shopper.buy("pull_1")
+
+    shopper.sees_gems(600)
+    assert (dev.api.gems(shopper.player), dev.api.gems(other)) == (3000, 600)
+    for address in (page.url, dev.api.url):
+        page.goto(address)
+        expect(page.get_by_label("Player")).to_have_value(other)
+        shopper.sees_gems(600)
+
+
+def test_a_step_that_raises_is_pending_with_its_error_until_it_is_mended(dev, shopper, page):
+    shopper.top_up(900)
+    dev.fault.touch()
+    for mode in ("Queue", "Fused", "Hedged"):
+        shopper.choose(mode)
+        outcome = shopper.buy("forge", "Pending")
+        expect(outcome).to_contain_text(re.compile("ValueError: the <b>anvil</b>.*\n.*faulty_game"))
+    expect(outcome).to_contain_text("−300 Gem")
+    photograph(page, "playground-error")
+
+    dev.fault.unlink()
+    page.reload()
+
+    expect(shopper.outcomes).to_contain_text([re.compile('Delivered.*"level":2')] * 3)
+    shopper.sees_gems(0)
+
+
+def test_it_says_that_it_is_offline_and_then_shows_the_outcomes(dev, shopper, page):
+    def stop_before_the_answer(route):
+        assert route.fetch().ok
+        dev.close()
+        route.abort()
+
+    shopper.top_up(3000)
+    page.route("**/v1/purchases", stop_before_the_answer, times=1)
+    try:
+        expect(shopper.buy("pull_1", "Pending")).to_contain_text("offline")
+        expect(shopper.find("#offline")).to_be_visible()
+        shopper.buy("pull_1", "Pending")
+        shopper.find("#free-gem").click()
+        photograph(page, "playground-offline")
+    finally:
+        dev.close()
+        dev.start()
+
+    expect(shopper.outcomes).to_contain_text(["Delivered"] * 2)
+    expect(shopper.find("#offline")).to_be_hidden()
+    shopper.sees_gems(5400)
+
+
+def test_the_modes_are_drawn_to_one_scale_and_a_late_copy_rescues(shopper, page):
+    shopper.top_up(12_000)
+    charts = shopper.find("article")
+    runs = [
+        ("Fused", True, "rescued.*abandoned"),
+        ("Hedged", True, r"rescued.*wallet\.withdraw.*abandoned.*late copy.*lottery\.draw"),
+        ("Queue", False, "delivered.*worker"),
+        ("Fused", False, r"delivered.*wallet\.withdraw, lottery\.draw"),
     ]
-    page.route("**/playground/timings/*", lambda route: route.fulfill(json=spans))
+    for mode, abandon, story in runs:
+        shopper.choose(mode, abandon=abandon)
+        shopper.buy("pull_10")
+        expect(charts.first).to_contain_text(re.compile(f"^{mode.lower()}.*{story}"))
+    shopper.sees_gems(0)
 
-    chart = pull(page, "Fused")
-
-    rows = ["enqueue, given up", "read", "wallet.withdraw", "answer: completed"]
-    expect(chart.locator(".what")).to_have_text(rows)
-    expect(chart).to_contain_text("delivered in 12.0 ms")
-    is_over = """async (spans) => {
-      const { isOver } = await import(new URL("waterfall.js", document.scripts[0].src));
-      return [0, 5000].map((followedMs) => isOver("fused", spans, followedMs));
-    }"""
-    assert page.evaluate(is_over, spans) == [False, True]
+    widths = [bar.bounding_box()["width"] for bar in shopper.find(".total .bar").all()]
+    times = [float(re.sub("[, ms]", "", t)) for t in shopper.find(".total .when").all_inner_texts()]
+    assert widths == pytest.approx([t * widths[-1] / times[-1] for t in times], abs=2)
+    photograph(page, "playground-wide")
 
 
-def test_it_works_by_keyboard_and_keeps_the_focus(page):
-    page.get_by_label("Player").fill("プレイヤー#2")
-    with page.expect_response("**/v1/me/inbox"):
-        page.keyboard.press("Enter")
+def test_a_duplicate_shows_what_it_became(shopper):
+    prizes = shopper.buy("sure_2").locator(".prizes li")
 
-    page.locator("#buy-pull_1").press("Enter")
-    expect(page.locator("#outcome")).to_contain_text("insufficient funds")
-    expect(page.locator("#buy-pull_1")).to_be_focused()
-
-    page.get_by_role("radio", name="Hedged").press("ArrowRight")
-    expect(page.get_by_role("radio", name="Fused")).to_be_checked()
-
-    page.locator("#gift").press("Enter")
-    page.get_by_role("button", name="Claim").press("Enter")
-    expect(page.locator("#inventory")).to_contain_text("Raid Token 3")
+    expect(prizes).to_have_text(["only new竜騎士", "only竜騎士→ 50 Hero Shard"])
 
 
-def test_a_saved_catalogue_appears_and_its_text_stays_text(dev, page):
-    good = dev.catalog.read_text()
+def test_currency_and_bundles_are_named_as_prizes(shopper):
+    expect(shopper.buy("purse").locator(".prizes li")).to_have_text("only200 Coin")
 
-    dev.catalog.write_text(good.replace("name: Gem", f'name: "{MARKUP}"'))
-    expect(page.locator("#wallet")).to_contain_text(MARKUP)
-    dev.catalog.write_text(good.replace("currency: coin", f'currency: "{MARKUP}"'))
-    expect(page.locator("#mistake")).to_contain_text("last good catalogue")
-
-    expect(page.locator("#shop")).to_contain_text(MARKUP)
-    expect(page.locator("main img, main b, #mistake *")).to_have_count(0)
-    dev.catalog.write_text(good)
-    expect(page.locator("#mistake")).to_be_hidden()
+    expect(shopper.buy("kit").locator(".prizes li")).to_contain_text("Kit→ 3 Potion, 5 Gem")
 
 
-def test_a_pack_is_bought_from_the_pretend_store_and_refunded_into_debt(page):
-    page.locator("#player").fill("pack-buyer")
-    with page.expect_response("**/v1/me/orders"):
-        page.get_by_role("button", name="Switch").click()
+def test_elixirs_that_do_not_fit_can_be_claimed_after_making_room(dev, shopper):
+    dev.api.run(shopper.player, acquire=[grant("elixir") | {"count": 21}])
+    claim = "#inbox button:text('Claim')"
+    expect(shopper.press(claim, "Refused")).to_contain_text("no room")
 
-    page.get_by_role("button", name="Pay ¥3,000").click()
-    expect(page.locator("#balance-gem")).to_have_text("3,600")
-    page.locator("#buy-pull_1").click()
-    expect(page.locator("#balance-gem")).to_have_text("3,300")
-    page.locator("#buy-pull_10").click()
-    expect(page.locator("#balance-gem")).to_have_text("300")
+    shopper.press("#inbox button:text('Drink an Elixir')")
+
+    expect(shopper.press(claim)).to_contain_text("+1 Elixir")
+    expect(shopper.find("#inbox")).to_have_text("Nothing is waiting.")
+    expect(shopper.find("#energy-stamina")).to_contain_text("130 / 100")
+
+
+def test_long_lists_are_whole_and_a_banner_names_every_prize(dev, shopper, page):
+    dev.save(
+        items={item: {"name": f"Old {item}"} for item in MANY},
+        products={item: {"acquire": [grant(item)]} for item in MANY},
+        lotteries={"vault": {"name": "Vault"} | lottery(*({"item": item} for item in MANY))},
+    )
+    page.get_by_label("Lottery").select_option(label="Vault")
+    for start in range(0, len(MANY), 35):
+        items = MANY[start : start + 35]
+        gifts = [{"action": "inbox.send", "rewards": [{"item": item}]} for item in items]
+        assert dev.api.run(shopper.player, acquire=[*map(grant, items), *gifts]).is_success
+
+    for entries in ("#inventory li", "#inbox li", "#shop button", "#odds .prize"):
+        expect(shopper.find(entries).filter(has_text="Old relic")).to_have_count(len(MANY))
+    expect(shopper.find("#odds .prize").last).to_contain_text("Old relic_104 0.9524%")
+    page.get_by_label("Find a product").fill("relic 104")
+    shopper.press("#shop button")
+    dev.save()
+    expect(shopper.find("#shop button")).to_have_count(0)
+
+
+def test_a_pack_is_refunded_into_debt(shopper, page):
+    expect(shopper.press("#pack-gems_3000")).to_contain_text("+3,600 Gem")
+    shopper.buy("pull_1")
+    shopper.buy("pull_10")
+
     page.get_by_role("button", name="Refund").click()
 
-    expect(page.locator("#packs")).to_contain_text("Owes 2,700 Gem")
-    expect(page.locator("#balance-gem")).to_have_text("0")
-    photograph(page, "packs")
+    expect(shopper.find("#currency-gem")).to_contain_text("Owes 2,700")
+    expect(shopper.find("#orders")).to_contain_text("Left a debt of 2,700 Gem")
+    shopper.sees_gems(0)
 
 
-def test_the_console_takes_one_click(page):
+def test_energy_is_spent_and_a_pass_unlocks_its_gift(shopper):
+    expect(shopper.buy("quest")).to_contain_text("−30 Stamina")
+    expect(shopper.find("#energy-stamina")).to_contain_text(re.compile("70 / 100.*More in"))
+    expect(shopper.find("#buy-pass_gift")).to_contain_text("Locked")
+
+    shopper.press("#pack-monthly_pass")
+
+    expect(shopper.find("#pass-monthly")).to_contain_text("Active")
+    expect(shopper.buy("pass_gift")).to_contain_text("+90 Gem")
+
+
+def test_a_stock_is_sold_out_for_the_next_player_too(shopper, page):
+    shopper.top_up(1500)
+    crown = shopper.find("#buy-crown")
+    for left in (3, 2, 1):
+        expect(crown).to_contain_text(f"{left} in stock")
+        shopper.buy("crown")
+
+    page.get_by_label("Player").fill(fresh())
+    shopper.find("#free-gem").click()
+    shopper.sees_gems(3000)
+
+    expect(crown).to_contain_text("Sold out")
+    expect(shopper.buy("crown", "Refused")).to_contain_text("limit_reached")
+
+
+def test_the_price_shown_is_the_first_that_can_be_paid_and_a_choice_is_shown(shopper):
+    shopper.top_up(150)
+    forge = shopper.find("#buy-armoury_pull")
+    expect(forge).to_contain_text("150 Gem")
+    shopper.buy("quest")
+    expect(forge).to_contain_text("1 Raid Token")
+
+    shopper.buy("choose_bow")
+    shopper.buy("armoury_pull")
+
+    shopper.sees_gems(150)
+    expect(shopper.find("#pity")).to_contain_text("Your choice, Gale Bow, is certain within")
+
+
+def test_a_code_is_redeemed_once_as_people_type_it(dev, shopper):
+    beside_dev(dev.folder, "codes", "create", "login_bonus", "--code", "HELLO-7")
+    shopper.find("#code").fill("hello 7")
+
+    expect(shopper.press("#redeem")).to_contain_text("+300 Coin")
+    expect(shopper.press("#redeem", "Refused")).to_contain_text("code_already_redeemed")
+
+
+def test_currency_says_when_it_will_expire(shopper):
+    shopper.buy("login_bonus")
+
+    expect(shopper.find("#currency-coin")).to_contain_text("300 will expire in 7 d")
+
+
+def test_it_works_by_keyboard_on_a_phone_and_keeps_the_focus(shopper, page):
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    shopper.find("#free-gem").press("Enter")
+    shopper.sees_gems(3000)
+    shopper.find("#buy-pull_10").press("Space")
+    shopper.sees_gems(0)
+    expect(shopper.find("#toasts li")).to_contain_text("Delivered Summon ×10")
+    expect(shopper.find("#buy-pull_10")).to_be_focused()
+    page.get_by_role("radio", name="Hedged").press("ArrowRight")
+    expect(page.get_by_role("radio", name="Fused")).to_be_checked()
+    expect(shopper.find("#explanation")).to_have_text(re.compile(r"^Hedged, [^.]*\.$"))
+    page.get_by_label("What to send").select_option(label="Raid Token")
+    shopper.find("#gift").press("Enter")
+    page.get_by_role("button", name="Claim").press("Enter")
+
+    expect(shopper.find("#inventory")).to_contain_text("Raid Token 3")
+    expect(page.get_by_role("region", name="Inbox")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    photograph(page, "playground-narrow")
+
+
+def test_a_saved_catalogue_appears_and_its_text_stays_text(dev, shopper):
+    dev.save(currencies={"gem": {"name": MARKUP}})
+    expect(shopper.find("#wallet")).to_contain_text(MARKUP)
+    dev.save(products={"bad": {"acquire": [grant(MARKUP)]}})
+    expect(shopper.find("#mistake")).to_contain_text("last good catalogue")
+
+    expect(shopper.find("#shop")).to_contain_text(MARKUP)
+    expect(shopper.find("main img, main b, #mistake *")).to_have_count(0)
+    dev.save()
+    expect(shopper.find("#mistake")).to_be_hidden()
+
+
+def test_the_console_opens_on_this_player(shopper, page):
     page.get_by_role("link", name="Staff console").click()
 
     page.get_by_role("button", name="As support").click()
 
-    expect(page.locator("#who")).to_have_text("developer support")
+    expect(page.get_by_role("heading", level=1)).to_have_text(shopper.player)

@@ -48,6 +48,31 @@ def test_the_playground_refuses_another_origin_or_host_name(dev, headers):
     assert statuses(dev, **headers) == {403}
 
 
+def test_a_request_that_names_a_mode_is_abandoned_once_and_recorded(dev):
+    dev.top_up("timed", 300)
+    chosen = {"Playground-Mode": "hedged", "Playground-Abandon": "true"}
+
+    first = dev.buy("timed", "pull_1", key="k", headers=chosen)
+    transaction = first.headers["Playground-Transaction"]
+    assert (first.status_code, dev.final("timed", transaction)["status"]) == (503, "completed")
+
+    assert dev.buy("timed", "pull_1", key="k", headers=chosen).json()["id"] == transaction
+    spans = dev.http.get(f"/playground/timings/{transaction}").json()
+    assert {(each["by"], each["name"]) for each in spans} >= {
+        ("inline", "abandoned"),
+        ("late", "committed"),
+        ("repeat", "answered"),
+    }
+
+
+def test_a_mode_does_not_hide_a_bad_token_or_key(dev):
+    def code(**headers):
+        return dev.buy("p1", headers={"Playground-Mode": "fused"} | headers).json()["code"]
+
+    assert code(Authorization="Bearer nonsense") == "invalid_token"
+    assert code(**{"Idempotency-Key": "k" * 300}) == "idempotency_key_invalid"
+
+
 def test_serve_has_no_playground(emulator):
     with Stack(emulator.url) as stack:
         assert statuses(stack.serve()) == {404}

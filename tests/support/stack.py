@@ -88,9 +88,9 @@ def beside_dev(folder, *arguments):
 
 
 @contextmanager
-def dev_server(folder, *arguments):
+def dev_server(folder, *arguments, port=None):
     """`twinstep dev`, with its data in the folder."""
-    port = free_port()
+    port = port or free_port()
     command = [*TWINSTEP, "dev", "--port", str(port), "--data-dir", str(folder), *arguments]
     with Child("dev", command, os.environ | {"TWINSTEP_JWT_SECRET": SECRET}) as child:
         child.wait_until(lambda: "Ctrl-C" in child.output(), timeout_s=150)

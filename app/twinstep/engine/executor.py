@@ -274,6 +274,13 @@ class Run:
 
     async def drive(self) -> None:
         """Reach the goal, or raise. An error never means that nothing was written."""
+        try:
+            await self._reach_goal()
+        except Exception as error:
+            self._environment.signal(Signal("failed", self.transaction, self._by, error=error))
+            raise
+
+    async def _reach_goal(self) -> None:
         async with self._announcements, self._hedge, self._places:
             while not self._arrived:
                 if call := await self._read_and_commit():

@@ -13,6 +13,7 @@ SignalName = Literal[
     "called",  # A remote step answered.
     "committed",  # The transaction's last commit is this copy's.
     "conflict",
+    "failed",  # This copy stopped on an error. Another will try again.
     "pushed",
     "answered",  # The inline copy is returning to its caller.
     "noop",  # A message found its transaction already final.
@@ -25,6 +26,7 @@ class Signal:
     transaction: Transaction
     by: Copy
     took_s: float = 0
+    error: Exception | None = None
 
 
 Observer = Callable[[Signal], None]

@@ -18,6 +18,7 @@ from twinstep.catalog.loading import BUNDLED_CATALOG, load_catalog
 from twinstep.core.errors import Misconfigured
 from twinstep.jobs.app import load_app
 from twinstep.local.emulator import Emulator, pointed_at
+from twinstep.local.playground.modes import ChosenMode
 from twinstep.local.playground.recorder import Recorder
 from twinstep.local.playground.routes import playground
 from twinstep.local.pretend_store import PRETEND, PretendStore
@@ -48,6 +49,7 @@ class DevStack:
             runtime.store_orders.storefronts.add(PRETEND, PretendStore())
             api = create_server_api(runtime, Verifier(self.settings), metrics)
             api.include_router(playground(recorder, watcher))
+            api.add_middleware(ChosenMode, recorder=recorder)
             api.state.gives_dev_tokens = True
             print(await self._greeting(runtime), flush=True)
             serving = serve_until(stop, api, self.listener, drain_s=self.settings.drain_s)

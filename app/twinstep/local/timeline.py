@@ -21,6 +21,7 @@ _PHRASES = {
     "read": "reads",
     "called": "calls a remote step",
     "conflict": "loses a race, and reads again",
+    "failed": "stops on an error",
     "pushed": "pushes to the player",
     "noop": "late copy: already finished, so it writes nothing",
     "killed": "dies by kill -9, and the player's connection drops",

@@ -1,10 +1,12 @@
-"""Keeps the timings of the playground's purchases, and abandons one when asked to."""
+"""Keeps the timings and errors of the playground's purchases, and abandons one when asked to."""
 
 import time
+import traceback
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from twinstep.core.codec import JsonObject
+from twinstep.core.errors import TwinstepError
 from twinstep.engine.signals import Signal
 from twinstep.logs import describe
 
@@ -19,13 +21,24 @@ class Abandoned(BaseException):
 @dataclass
 class _Recording:
     abandon: bool
+    repeated: bool = False
     began_s: float = field(default_factory=time.monotonic)
     spans: list[JsonObject] = field(default_factory=list)
 
-    def add(self, name: str, fields: JsonObject) -> None:
-        if len(self.spans) < _MAX_SPANS:
-            end_ms = round((time.monotonic() - self.began_s) * 1000, 2)
-            self.spans.append({"name": name, "end_ms": end_ms, **fields})
+    def add(self, signal: Signal, **changed: object) -> None:
+        if len(self.spans) >= _MAX_SPANS:
+            return
+        transaction = signal.transaction
+        span = describe(signal) | {
+            "name": signal.name,
+            "end_ms": round((time.monotonic() - self.began_s) * 1000, 2),
+            "mode": "fused" if transaction.fuse else transaction.mode,
+        }
+        if self.repeated and signal.by == "inline":
+            span["by"] = "repeat"
+        if signal.error:
+            span["error"] = _cause(signal.error)
+        self.spans.append(span | changed)
 
 
 class Recorder:
@@ -35,6 +48,10 @@ class Recorder:
         self._recordings: OrderedDict[str, _Recording] = OrderedDict()
 
     def start(self, transaction_id: str, *, abandon: bool) -> None:
+        """A repeat of the request adds to its recording, and is never abandoned."""
+        if earlier := self._recordings.get(transaction_id):
+            earlier.abandon, earlier.repeated = False, True
+            return
         self._recordings[transaction_id] = _Recording(abandon)
         if len(self._recordings) > _MAX_RECORDINGS:
             self._recordings.popitem(last=False)
@@ -45,10 +62,18 @@ class Recorder:
 
     def __call__(self, signal: Signal) -> None:
         if recording := self._recordings.get(signal.transaction.id):
-            recording.add(signal.name, describe(signal))
+            recording.add(signal)
             if recording.abandon and _is_the_moment(signal):
-                recording.add("abandoned", describe(signal) | {"took_ms": 0})
+                recording.add(signal, name="abandoned", took_ms=0)
                 raise Abandoned
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TwinstepError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    cause = f"{type(error).__name__}: {error}\n{place.filename}:{place.lineno}, in {place.name}"
+    return cause.encode(errors="replace").decode()
 
 
 def _is_the_moment(signal: Signal) -> bool:

@@ -1,10 +1,9 @@
-"""What the page needs beyond the real API: tokens, timings and a way to cause a rescue."""
+"""What the page needs beyond the real API: its files, tokens and timings."""
 
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Request
 from fastapi.responses import FileResponse
@@ -14,6 +13,7 @@ from twinstep.api.tokens import issue_token
 from twinstep.core.codec import JsonObject
 from twinstep.core.roles import Role
 from twinstep.engine import accept
+from twinstep.local.playground.modes import Mode, options_for
 from twinstep.local.playground.recorder import Abandoned, Recorder
 from twinstep.local.processes import LOOPBACK
 from twinstep.local.reload import CatalogWatcher
@@ -72,19 +72,15 @@ def playground(recorder: Recorder, watcher: CatalogWatcher) -> APIRouter:
     @router.post("/playground/purchases")
     async def purchase(
         product: Annotated[str, Body()],
-        mode: Annotated[Literal["queue", "hedged", "fused"], Body()],
+        mode: Annotated[Mode, Body()],
         abandon: Annotated[bool, Body()],
         caller: CurrentCaller,
         runtime: CurrentRuntime,
     ) -> JsonObject:
+        """For a script: one recorded purchase, with no key to keep."""
         key = str(uuid.uuid4())
         transaction_id = accept.Request(caller.player, key, {}).transaction_id
-        options = replace(
-            runtime.options,
-            mode="queue" if mode == "queue" else "hedged",
-            fuse=mode == "fused",
-            hedge_first=abandon,
-        )
+        options = options_for(runtime.options, mode, abandon=abandon)
         recorder.start(transaction_id, abandon=abandon)
         with suppress(Abandoned):
             await runtime.orders.purchase(caller.player, key, product, options=options)

@@ -1,0 +1,74 @@
+"""Lets the page choose how its purchases run, on the same route that a game uses."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from fastapi import Request
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from twinstep.api.problems import problem_response
+from twinstep.api.tokens import Verifier
+from twinstep.api.transactions import read_key
+from twinstep.core.errors import TwinstepError
+from twinstep.engine import accept
+from twinstep.local.playground.recorder import Abandoned, Recorder
+
+Mode = Literal["queue", "hedged", "fused"]
+
+_MODES: dict[str | None, Mode] = {"queue": "queue", "hedged": "hedged", "fused": "fused"}
+# Longer than the hedge's delay, or the repeat would deliver before the late copy could.
+_AFTER_THE_LATE_COPY = {"Retry-After": "2"}
+
+
+def options_for(usual: accept.Options, mode: Mode, *, abandon: bool) -> accept.Options:
+    queued = mode == "queue"
+    return replace(
+        usual, mode="queue" if queued else "hedged", fuse=mode == "fused", hedge_first=abandon
+    )
+
+
+class ChosenMode:
+    """Records a request that has a `Playground-Mode`, and abandons it on `Playground-Abandon`.
+
+    Every answer then names the recording in `Playground-Transaction`, as a 503's body does not.
+    """
+
+    def __init__(self, app: ASGIApp, recorder: Recorder) -> None:
+        self._app = app
+        self._recorder = recorder
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        transaction_id = scope["type"] == "http" and await self._prepare(Request(scope))
+        if not transaction_id:
+            await self._app(scope, receive, send)
+            return
+
+        async def send_with_id(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Playground-Transaction"] = transaction_id
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Abandoned:
+            detail = "The inline run was abandoned. Try again with the same key."
+            answer = problem_response(503, "unavailable", detail, _AFTER_THE_LATE_COPY)
+            await answer(scope, receive, send_with_id)
+
+    async def _prepare(self, request: Request) -> str | None:
+        headers = request.headers
+        if not (mode := _MODES.get(headers.get("Playground-Mode"))):
+            return None
+        verifier: Verifier = request.app.state.verifier
+        with suppress(TwinstepError):  # The route will say what is wrong with the token or the key.
+            caller = await verifier.verify(headers.get("Authorization", "").removeprefix("Bearer "))
+            key = read_key(headers.get("Idempotency-Key", ""))
+            transaction_id = accept.Request(caller.player, key, {}).transaction_id
+            abandon = headers.get("Playground-Abandon") == "true"
+            usual = request.app.state.runtime.options
+            request.state.options = options_for(usual, mode, abandon=abandon)
+            self._recorder.start(transaction_id, abandon=abandon)
+            return transaction_id
+        return None
