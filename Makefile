@@ -1,13 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+DEPLOY := app/twinstep/deploy
 COMPILE := $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
 
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-# The SAM CLI and the CDK each have an environment of their own, which `make test` never needs.
-SAM := SAM_CLI_TELEMETRY=0 __SAM_CLI_APP_DIR=.tools/sam .tools/sam/bin/sam
 TWINSTEP_NAME ?= twinstep
 BUNDLE_DIR ?= build/lambda
 OVERRIDES := $(strip $(if $(AWS_ENDPOINT_URL),EmulatorUrl=$(AWS_ENDPOINT_URL)) $(PARAMETERS))
@@ -40,6 +39,7 @@ simulate: $(INSTALLED)
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+# cfn-lint and the CDK each have an environment of their own, which `make test` never needs.
 test-infra: .tools/sam/.installed .tools/cdk/.installed
 	.tools/sam/bin/cfn-lint infra/template.yaml infra/queue.yaml
 	.tools/cdk/bin/mypy --config-file infra/cdk/mypy.ini
@@ -66,12 +66,10 @@ bench-lint: $(LOCUST)
 		--untyped-calls-exclude locust --untyped-calls-exclude websocket loadtest/locustfile.py loadtest/generator/*.py
 
 bundle: $(INSTALLED)
-	$(BIN)/python -m infra.bundle --out $(BUNDLE_DIR) $(BUNDLE_FLAGS)
+	$(BIN)/twinstep bundle --out $(BUNDLE_DIR) $(BUNDLE_FLAGS)
 
-deploy: bundle .tools/sam/.installed
-	$(SAM) deploy --template-file $(BUNDLE_DIR)/template.yaml --stack-name $(TWINSTEP_NAME) \
-		--resolve-s3 --capabilities CAPABILITY_IAM CAPABILITY_AUTO_EXPAND \
-		--confirm-changeset --no-fail-on-empty-changeset \
+deploy: $(INSTALLED)
+	$(BIN)/twinstep deploy --name $(TWINSTEP_NAME) --out $(BUNDLE_DIR) $(BUNDLE_FLAGS) -- \
 		$(if $(OVERRIDES),--parameter-overrides $(OVERRIDES)) $(SAM_FLAGS)
 
 lint: $(INSTALLED)
@@ -91,7 +89,8 @@ clients: openapi $(TYPESCRIPT)
 
 lock: $(INSTALLED)
 	$(COMPILE) pyproject.toml --extra dev -o requirements.lock
-	echo aws-sam-cli | $(COMPILE) - -o infra/sam.lock
+	$(COMPILE) pyproject.toml -c requirements.lock -o $(DEPLOY)/libraries.lock
+	echo aws-sam-cli | $(COMPILE) - -o $(DEPLOY)/sam.lock
 	echo aws-cdk-lib | $(COMPILE) - -c requirements.lock -o infra/cdk.lock
 	printf '%s\n' locust matplotlib pydantic pyjwt types-gevent types-psutil websocket-client \
 		| $(COMPILE) - -o loadtest/locust.lock
@@ -112,11 +111,9 @@ $(DOTNET):
 $(TYPESCRIPT): clients/typescript/package-lock.json | $(NODE)
 	$(NPM) ci --ignore-scripts
 
-.tools/sam/.installed: infra/sam.lock | $(INSTALLED)
+.tools/sam/.installed: $(DEPLOY)/sam.lock | $(INSTALLED)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install -q --python $(@D) -r infra/sam.lock
-	@# Its version is pinned, so it need not look for a newer one each week.
-	echo '{"lastVersionCheck": 4102444800.0}' > $(@D)/metadata.json
+	$(BIN)/uv pip install -q --python $(@D) -r $(DEPLOY)/sam.lock
 	touch $@
 
 .tools/cdk/.installed: infra/cdk.lock $(INSTALLED)

@@ -1,1 +1,6 @@
-"""Builds the Lambda bundle, and describes the stack that runs it."""
+"""The SAM templates, an example CDK app, and tools that need the repository."""
+
+from pathlib import Path
+
+DEFAULT_FOLDER = Path(__file__).resolve().parents[1] / "build" / "lambda"
+"""Where `make bundle` writes."""

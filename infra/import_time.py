@@ -10,7 +10,8 @@ import tempfile
 import zipfile
 from collections.abc import Sequence
 
-from infra.manifest import BUNDLE, DEFAULT_FOLDER
+from infra import DEFAULT_FOLDER
+from twinstep.deploy.manifest import BUNDLE
 
 _ROUNDS = 7
 # Both sides load as a handler does, with the garbage collector paused.

@@ -1,5 +1,5 @@
-# The stack's name is the deployment's name. `make bundle` writes a copy of this file beside the
-# bundle, with the bundle's runtime, architecture and app, and a queue for each subscriber.
+# The stack's name is the deployment's name. `twinstep bundle` writes a copy of this file beside the
+# bundle, with its runtime, architecture, app and variables, and a queue for each subscriber.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Twinstep, a transaction executor for game economies.

@@ -1,5 +1,5 @@
-"""Twinstep as a CDK construct."""
+"""Another name for `twinstep.cdk`, beside an example app."""
 
-from infra.cdk.construct import Twinstep
+from twinstep.cdk import Twinstep
 
 __all__ = ["Twinstep"]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from aws_cdk import App, CfnOutput, Stack
 
-from infra.cdk import Twinstep
-from infra.manifest import DEFAULT_FOLDER
+from infra import DEFAULT_FOLDER
+from twinstep.cdk import Twinstep
 from twinstep.settings import Settings
 
 app = App()

@@ -75,7 +75,7 @@ def template():
 
 def construct():
     """From the source, since the CDK needs Node and an environment of its own."""
-    module = ast.parse((SOURCE / "infra/cdk/construct.py").read_bytes())
+    module = ast.parse((PACKAGE / "cdk/construct.py").read_bytes())
     init = _named(_named(module, "Twinstep"), "__init__")
     lines = {"Twinstep"}
     for place, argument in enumerate(init.args.args[1:], start=1):

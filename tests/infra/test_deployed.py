@@ -15,10 +15,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from infra.manifest import BUNDLE, ROOT
+from tests.support.docs import ROOT
 from tests.support.stack import STARTER, fresh
 from tests.support.waiting import wait_for
 from twinstep.api.tokens import issue_token
+from twinstep.deploy.manifest import BUNDLE
 from twinstep.local.emulator import Emulator
 from twinstep.settings import Settings
 

@@ -15,18 +15,20 @@ from aws_cdk.assertions import Match, Template
 from aws_cdk.aws_secretsmanager import Secret
 
 from infra.cdk import Twinstep
-from infra.manifest import BUNDLE, ROOT, Manifest
-from infra.sam import write_template
 from tests.support.cloudformation import Deployment, arn, read_template
+from tests.support.docs import ROOT
 from twinstep.aws.clients import open_clients
 from twinstep.aws.provision import provision
 from twinstep.aws.resources import QUEUE_ATTRIBUTES
 from twinstep.core.names import Names
+from twinstep.deploy.manifest import BUNDLE, Manifest
+from twinstep.deploy.template import write_template
 
 NAME = "shop"
 SUBSCRIPTIONS = {"draw-log": ("lottery.drawn", "guild.*"), "draw_log": ("*",)}
 SIGNING = arn("secretsmanager", "secret:signing-AbCdEf")
 GOOGLE, STRIPE = (arn("secretsmanager", f"secret:{each}-AbCdEf") for each in ("google", "stripe"))
+VARIABLES = {"TWINSTEP_DEADLINE_S": "5", "MOTTO": "no"}
 FUNCTIONS = ("api", "consumer", "sockets")
 
 
@@ -34,7 +36,11 @@ FUNCTIONS = ("api", "consumer", "sockets")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     manifest = Manifest(
-        python="3.13", architecture="arm64", app="game.studio", subscriptions=SUBSCRIPTIONS
+        python="3.13",
+        architecture="arm64",
+        app="game.studio",
+        subscriptions=SUBSCRIPTIONS,
+        variables=VARIABLES,
     )
     manifest.write(folder)
     write_template(manifest, folder)
@@ -188,6 +194,7 @@ def test_sam_and_the_cdk_agree_on_everything_else(options, request):
     sam, cdk = request.getfixturevalue(options)
     fields = ("Runtime", "Architectures", "MemorySize", "Timeout", "Environment", "LoggingConfig")
     for function in FUNCTIONS:
+        assert VARIABLES.items() <= sam.function(function)["Environment"].items()
         assert cdk.grants(function) == sam.grants(function)
         for field in (*fields, "RecursiveLoop"):
             assert cdk.function(function).get(field) == sam.function(function).get(field)

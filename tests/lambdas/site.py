@@ -10,11 +10,11 @@ from unittest import mock
 import boto3
 import httpx
 
-from infra.manifest import Manifest
-from infra.sam import write_template
 from tests.lambdas import studio
 from tests.support.cloudformation import Deployment, arn
 from tests.support.stack import SECRET, STARTER, bearer, fresh
+from twinstep.deploy.manifest import Manifest
+from twinstep.deploy.template import write_template
 from twinstep.serverless.api import ApiFunction
 from twinstep.serverless.consumer import ConsumerFunction
 from twinstep.serverless.sockets import SocketsFunction

@@ -16,6 +16,7 @@ from twinstep.cli import (
     players,
     publishing,
     report,
+    stack,
     staff,
     stores,
 )
@@ -50,6 +51,8 @@ commands.command()(deployment.provision)
 commands.command()(deployment.serve)
 commands.command()(deployment.worker)
 commands.command()(deployment.token)
+commands.command()(stack.bundle)
+commands.command()(stack.deploy)
 catalog.catalog.command()(publishing.diff)
 catalog.catalog.command()(publishing.publish)
 catalog.catalog.command()(publishing.history)

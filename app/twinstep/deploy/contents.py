@@ -1,19 +1,21 @@
 """What goes into the bundle: the libraries, Twinstep, and the studio's own code."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from collections.abc import Container, Iterator, Sequence
+from importlib.metadata import distribution
 from pathlib import Path
 
 import uv
-from packaging.requirements import Requirement
 
-from infra.manifest import ROOT, Architecture
 from twinstep.core.errors import Misconfigured
+from twinstep.deploy.manifest import Architecture
 
+_HERE = Path(__file__).parent
+LOCK = _HERE / "libraries.lock"
 SERVER_ONLY = {
     "fastapi-offline",
     "httptools",
@@ -44,18 +46,20 @@ def add_libraries(
     stores: Container[str] = (),
 ) -> None:
     """At the versions that the tests ran with, as wheels for Lambda rather than this machine."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    twinstep = distribution("twinstep")
     unused = SERVER_ONLY | {
         name for store, name in _LIBRARY_OF_STORE.items() if store not in stores
     }
-    wanted = [each for each in project["dependencies"] if Requirement(each).name not in unused]
+    needed = (each for each in twinstep.requires or () if "extra ==" not in each)
+    wanted = [each for each in needed if re.split(r"[^\w.-]", each)[0] not in unused]
     # The runtime for 3.11 is on Amazon Linux 2, and later ones are on 2023.
     glibc = "2_17" if python == "3.11" else "2_34"
     run_uv(
         *("pip", "install", "--target", tree, "--python", sys.executable, "--link-mode=copy"),
         *("--python-version", python, "--only-binary=:all:"),
         *("--python-platform", f"{_PROCESSORS[architecture]}-manylinux_{glibc}"),
-        *("--constraints", ROOT / "requirements.lock"),
+        # As a URL, since uv would split a path at its spaces.
+        *("--constraints", LOCK.as_uri()),
         *(("--requirements", requirements) if requirements else ()),
         *wanted,
         failure=f"the libraries cannot be installed for Python {python} on {architecture}",
@@ -65,15 +69,15 @@ def add_libraries(
     for record in tree.glob("*.dist-info/RECORD"):
         record.unlink()
     # The API reads its version from here.
-    metadata = tree / f"twinstep-{project['version']}.dist-info" / "METADATA"
+    metadata = tree / f"twinstep-{twinstep.version}.dist-info" / "METADATA"
     metadata.parent.mkdir()
-    metadata.write_text(f"Metadata-Version: 2.1\nName: twinstep\nVersion: {project['version']}\n")
+    metadata.write_text(f"Metadata-Version: 2.1\nName: twinstep\nVersion: {twinstep.version}\n")
 
 
 def add_twinstep(tree: Path) -> None:
-    left_out = shutil.ignore_patterns(*_NEVER, "cli", "local")
-    shutil.copytree(ROOT / "app" / "twinstep", tree / "twinstep", ignore=left_out)
-    _add(tree, ROOT / "lambdas")
+    left_out = shutil.ignore_patterns(*_NEVER, "cdk", "cli", "deploy", "local")
+    shutil.copytree(_HERE.parent, tree / "twinstep", ignore=left_out)
+    _add(tree, _HERE / "lambdas")
 
 
 def add_studio_code(tree: Path, app: str | None, includes: Sequence[Path]) -> None:

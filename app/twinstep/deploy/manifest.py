@@ -7,8 +7,6 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-ROOT = Path(__file__).resolve().parents[1]
-DEFAULT_FOLDER = ROOT / "build" / "lambda"
 BUNDLE = "bundle.zip"
 CATALOG = "catalog.yaml"
 """Its name inside the bundle. JSON is YAML too."""
@@ -22,6 +20,8 @@ class Manifest(BaseModel):
     architecture: Architecture
     app: str | None
     subscriptions: dict[str, tuple[str, ...]]
+    variables: dict[str, str] = {}
+    """Further environment variables, for every function."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

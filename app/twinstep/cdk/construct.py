@@ -1,4 +1,4 @@
-"""The same deployment as infra/template.yaml."""
+"""The same deployment as the SAM template."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,10 +17,10 @@ from aws_cdk import aws_secretsmanager as secrets
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from infra.cdk import parts
-from infra.manifest import BUNDLE, CATALOG, Manifest, logical_id
 from twinstep.aws import resources
+from twinstep.cdk import parts
 from twinstep.core.names import GOOGLE_CATCH_UP_JOB, Names, dead_letters
+from twinstep.deploy.manifest import BUNDLE, CATALOG, Manifest, logical_id
 
 _STAGE = "live"
 _ACCESS_LOG = (
@@ -37,7 +37,7 @@ _RECEIVE = [
 
 
 class Twinstep(Construct):
-    """One deployment. `bundle` is the folder that `make bundle` wrote.
+    """One deployment. `bundle` is the folder that `twinstep bundle` wrote.
 
     Its steps and jobs run in `api` and `consumer`, so grant both whatever else they need.
     """
@@ -155,6 +155,7 @@ class Twinstep(Construct):
         recursive_loop: lambda_.RecursiveLoop | None = None,
     ) -> lambda_.Function:
         settings = {"NAME": self._names.deployment, **settings}
+        variables = {f"TWINSTEP_{key}": value for key, value in settings.items() if value}
         log_group = self._log_group(name)
         # The CDK's own role could write to every log group in the account.
         assumed_by = iam.ServicePrincipal("lambda.amazonaws.com")
@@ -169,7 +170,7 @@ class Twinstep(Construct):
             architecture=lambda_.Architecture.custom(self._manifest.architecture),
             memory_size=1024,
             timeout=Duration.seconds(timeout_s),
-            environment={f"TWINSTEP_{key}": value for key, value in settings.items() if value},
+            environment=self._manifest.variables | variables,
             log_group=log_group,
             role=role,
             recursive_loop=recursive_loop,

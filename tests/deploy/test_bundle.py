@@ -1,17 +1,18 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from infra import bundle, contents
-from infra.manifest import ROOT
+from tests.support.docs import ROOT
 from tests.support.stack import STARTER
 from twinstep.core.errors import Misconfigured
+from twinstep.deploy import bundle, contents
 from twinstep.jobs.app import load_app
-
-ELF_MACHINE_ARM64 = 183
 
 
 @pytest.fixture
@@ -36,14 +37,13 @@ def studio(tmp_path, monkeypatch):
         del sys.modules[module]
 
 
-def test_the_libraries_are_for_lambda_rather_than_this_machine(tmp_path):
-    contents.add_libraries(tmp_path, "3.13", "arm64", None, stores=["apple"])
+def test_the_bundles_pins_are_those_that_the_tests_run_with():
+    pins = contents.LOCK.read_text().splitlines()
+    names = {pin.partition("==")[0] for pin in pins}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
-    assert (tmp_path / "appstoreserverlibrary").exists()
-    assert not (tmp_path / "stripe").exists()
-    binaries = list(tmp_path.rglob("*.so"))
-    assert {path.read_bytes()[18] for path in binaries} == {ELF_MACHINE_ARM64}
-    assert all(".cpython-313-" in path.name or ".abi3." in path.name for path in binaries)
+    assert set(pins) <= set((ROOT / "requirements.lock").read_text().splitlines()), "`make lock`"
+    assert {canonicalize_name(Requirement(each).name) for each in project["dependencies"]} <= names
 
 
 def test_the_studios_package_goes_in_without_its_hidden_files(tree, studio, tmp_path):

@@ -1,0 +1,95 @@
+"""A stack that the released commit deployed is upgraded in place by `make deploy`."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing
+from unittest import mock
+
+import pytest
+from tests.infra.deployed import FOR_THIS_MACHINE, GAME, Deployed, deploying, emulator_for_sam
+
+from loadtest.release import unpack_release
+from tests.support.docs import ROOT
+from tests.support.stack import STARTER
+from twinstep.deploy.sam import deploy_stack
+
+pytestmark = pytest.mark.timeout(600)
+
+NAME = "released"
+
+
+@pytest.fixture
+def released(tmp_path):
+    """The release's own code, template and libraries, with its own starter catalogue."""
+    (source := tmp_path / "release").mkdir()
+    python_path = unpack_release(source)["PYTHONPATH"]
+    catalog = (source / STARTER.relative_to(ROOT)).read_text()
+    (tmp_path / "shop.yaml").write_text(catalog)
+    with emulator_for_sam() as emulator:
+        environment = deploying(emulator, tmp_path)
+        subprocess.run(
+            [sys.executable, "-m", "infra.bundle", "--out", tmp_path / "old", *FOR_THIS_MACHINE],
+            cwd=source,
+            env=environment
+            | {"TWINSTEP_CATALOG": str(tmp_path / "shop.yaml"), "TWINSTEP_APP": "game.studio"}
+            | {"PYTHONPATH": f"{python_path}:{GAME.parent}"},
+            check=True,
+        )
+        with mock.patch.dict(os.environ, environment, clear=True):
+            deploy_stack(tmp_path / "old", NAME, {"JwtAudience": "game"}, asks=False, flags=())
+        with closing(Deployed(emulator, NAME, tmp_path, jwt_audience="game")) as stack:
+            yield stack
+
+
+def make_deploy(stack):
+    variables = {
+        "TWINSTEP_NAME": NAME,
+        "TWINSTEP_CATALOG": stack.folder / "shop.yaml",
+        "TWINSTEP_APP": "game.studio",
+        "PYTHONPATH": GAME.parent,
+        "BUNDLE_DIR": stack.folder / "new",
+        "BUNDLE_FLAGS": " ".join(FOR_THIS_MACHINE),
+        "PARAMETERS": "CorsOrigins=https://a.example,https://b.example LogRetentionDays=7",
+        "SAM_FLAGS": "--no-confirm-changeset",
+    }
+    command = ["make", "deploy", *(f"{name}={value}" for name, value in variables.items())]
+    subprocess.run(command, cwd=ROOT, env=deploying(stack.emulator, stack.folder), check=True)
+
+
+def lasting(stack):
+    """What would differ if the table, a queue, the secret or an address were made anew."""
+    sqs = stack.aws("sqs")
+    queues = {
+        url: sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["CreatedTimestamp"])
+        for url in sqs.list_queues()["QueueUrls"]
+    }
+    return (
+        stack.aws("dynamodb").describe_table(TableName=NAME)["Table"]["TableId"],
+        {url: answer["Attributes"] for url, answer in queues.items()},
+        stack.secret(),
+        {each["OutputKey"]: each["OutputValue"] for each in stack.stack()["Outputs"]},
+    )
+
+
+def test_the_table_queues_and_secret_are_kept(released):
+    player, sqs = released.player(gems=6000), released.aws("sqs")
+    bought = released.buy(player, key="before").json()
+    assert released.ask(player, "/v1/names").status_code == 404, "it is the release that answers"
+    dead = sqs.get_queue_url(QueueName=f"{NAME}-steps-dead")["QueueUrl"]
+    sqs.send_message(QueueUrl=dead, MessageBody="a dead letter")
+    before, catalog = lasting(released), released.folder / "shop.yaml"
+    catalog.write_text(catalog.read_text().replace("amount: 3000", "amount: 2700"))
+
+    make_deploy(released)
+
+    assert lasting(released) == before
+    assert released.ask(player, "/v1/names").status_code == 200
+    assert released.buy(player, key="before").json()["prizes"] == bought["prizes"]
+    assert released.buy(player).status_code == 200
+    assert released.gems_and_items(player)[0] == 300
+    letters = released.ask("admin", "/v1/admin/dead-letters").json()["entries"]
+    assert [each["body"] for each in letters] == ["a dead letter"]
+    parameters = released.stack()["Parameters"]
+    given = {each["ParameterKey"]: each["ParameterValue"] for each in parameters}
+    assert (given["JwtAudience"], given["LogRetentionDays"]) == ("game", "7")
