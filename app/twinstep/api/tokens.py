@@ -17,7 +17,7 @@ from twinstep.settings import Settings, check_jwt_secret, reveal
 
 _SECRET_ALGORITHM = "HS256"
 _NOT_BEFORE_SKEW_S = 5
-_SAFE_SECRET_BYTES = 32
+SAFE_SECRET_BYTES = 32
 _MAX_REMEMBERED = 4096
 _REMEMBER_S = 60
 
@@ -53,8 +53,8 @@ class Verifier:
         self._remembered: dict[str, tuple[Caller, float]] = {}
 
     def warn_of_weak_settings(self) -> None:
-        if self._secret and len(self._secret.encode()) < _SAFE_SECRET_BYTES:
-            _log.warning("TWINSTEP_JWT_SECRET is under %d bytes long", _SAFE_SECRET_BYTES)
+        if self._secret and len(self._secret.encode()) < SAFE_SECRET_BYTES:
+            _log.warning("TWINSTEP_JWT_SECRET is under %d bytes long", SAFE_SECRET_BYTES)
         if self._keys and not self._pinned:
             _log.warning(
                 "set TWINSTEP_JWT_ISSUER or TWINSTEP_JWT_AUDIENCE: until then any token under "

@@ -34,7 +34,16 @@ def load_catalog(path: Path, custom_steps: Sequence[type[Step]] = ()) -> Catalog
     return load_with_tree(path, custom_steps)[0]
 
 
-def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Catalog, Node]:
+def load_without_steps(path: Path) -> Catalog:
+    """For a process that lacks the studio's app, and so can check the catalogue's form alone."""
+    root, findings = _parse(path, ())
+    catalog, _ = _salvage(root, findings)
+    for line, message in sorted(findings):
+        raise CatalogError(f"{path}:{line}: {message}")
+    return catalog
+
+
+def _parse(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Node, list[Finding]]:
     try:
         root, findings = parse(_read(path))
         _fill_blanks(root)
@@ -43,6 +52,11 @@ def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Cata
         _refuse_much_metadata(root)
     except Malformed as error:
         raise CatalogError(f"{path}:{error.line}: {error}") from error
+    return root, findings
+
+
+def load_with_tree(path: Path, custom_steps: Sequence[type[Step]]) -> tuple[Catalog, Node]:
+    root, findings = _parse(path, custom_steps)
     catalog, dropped = _salvage(root, findings)
     checked = list(islice(_check(root, catalog, custom_steps, dropped), _MAX_CHECK_PROBLEMS))
     lines = [f"{path}:{line}: {message}" for line, message in sorted({*findings, *checked})]

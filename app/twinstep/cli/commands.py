@@ -9,6 +9,7 @@ from twinstep.cli import (
     catalog,
     codes,
     deployment,
+    doctor,
     jobs,
     local,
     odds,
@@ -63,6 +64,7 @@ commands.command()(odds.odds)
 commands.add_typer(codes.codes, name="codes")
 commands.add_typer(report.report, name="report")
 commands.add_typer(stores.stores, name="stores")
+commands.command()(doctor.doctor)
 commands.command()(jobs.jobs)
 commands.command()(jobs.pipe)
 commands.command()(operations.audit)

@@ -56,13 +56,18 @@ class KeyCache:
             if monotonic() - self._tried_at_s < pause_s:
                 return
             try:
-                self._keys = _parse(await _download(self._url))
+                self._keys = await fetch_keys(self._url)
             except Unavailable as error:
                 _log.warning("%s %s", self._setting, error)
                 self._failing = True
             else:
                 self._failing, self._fetched_at_s = False, monotonic()
             self._tried_at_s = monotonic()
+
+
+async def fetch_keys(url: str) -> dict[str, jwt.PyJWK]:
+    """By `kid`. Raises Unavailable, with words that follow the name of the setting."""
+    return _parse(await _download(url))
 
 
 async def _download(url: str) -> bytes:

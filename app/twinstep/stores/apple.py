@@ -44,7 +44,7 @@ class AppStore:
         if not roots:
             raise Misconfigured("set TWINSTEP_APPLE_ROOTS to the file of Apple's root certificate")
         require_library("appstoreserverlibrary")
-        self._roots = [root for path in roots for root in _read_certificates(path)]
+        self._roots = [root for path in roots for root in read_certificates(path)]
         self._online_checks, self._bundle_id, self._app_id = online_checks, bundle_id, app_id
 
     async def verify_receipt(self, receipt: str) -> Verified:
@@ -159,7 +159,7 @@ def _time(ms: int) -> datetime:
     return to_datetime(ms * 1000)
 
 
-def _read_certificates(path: Path) -> list[bytes]:
+def read_certificates(path: Path) -> list[bytes]:
     """As DER, which is how Apple publishes them. PEM will do too."""
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import Encoding

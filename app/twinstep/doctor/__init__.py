@@ -1,0 +1,1 @@
+"""Checks a deployment from outside, and says how to mend what is wrong."""
