@@ -4,6 +4,7 @@ Description: One of Twinstep's queues, with its dead-letter queue, its consumer 
 Parameters:
   Name: {Type: String}
   Consumer: {Description: The function that consumes it., Type: String}
+  Concurrency: {Description: The most invocations at once., Type: Number, Default: 50}
   AlarmTopic: {Type: String}
   AlarmAgeSeconds: {Description: How long a message may wait., Type: Number, Default: 900}
   Topic: {Description: Only for a subscriber's queue., Type: String, Default: ""}
@@ -38,7 +39,7 @@ Resources:
       BatchSize: 10
       MaximumBatchingWindowInSeconds: 0 # Any window can add 20 s to a rescue on a quiet queue.
       FunctionResponseTypes: [ReportBatchItemFailures]
-      ScalingConfig: {MaximumConcurrency: 50} # So that a backlog cannot starve the API.
+      ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
 
   TopicMaySend:
     Type: AWS::SQS::QueuePolicy

@@ -60,6 +60,18 @@ Parameters:
     Default: ""
   RequestsPerSecond: {Description: The limit of each API., Type: Number, Default: 500, MinValue: 1}
   BurstRequests: {Description: The burst of each API., Type: Number, Default: 1000, MinValue: 1}
+  QueueConcurrency:
+    Description: The most invocations that each queue may take at once, so that a backlog cannot starve the API.
+    Type: Number
+    Default: 50
+    MinValue: 2
+    MaxValue: 1000
+  WarmWriteUnits:
+    Description: Write units a second that the table must bear at once. It is billed, and cannot be lowered. 0 leaves AWS's 4,000.
+    Type: Number
+    Default: 0
+    MinValue: 0
+  WarmReadUnits: {Description: "The same for read units. 0 leaves AWS's 12,000.", Type: Number, Default: 0, MinValue: 0}
   LogRetentionDays: {Description: How long logs are kept., Type: Number, Default: 30}
   EmulatorUrl:
     Description: Empty on AWS. An emulator serves its APIs under its own URL.
@@ -71,6 +83,9 @@ Conditions:
   SellsOnGoogle: !Not [!Equals [!Ref GoogleServiceAccountArn, ""]]
   SellsOnStripe: !Not [!Equals [!Ref StripeWebhookSecretArn, ""]]
   AllowsBrowsers: !Not [!Equals [!Join ["", !Ref CorsOrigins], ""]]
+  WarmsWrites: !Not [!Equals [!Ref WarmWriteUnits, "0"]]
+  WarmsReads: !Not [!Equals [!Ref WarmReadUnits, "0"]]
+  Warms: !Or [{Condition: WarmsWrites}, {Condition: WarmsReads}]
   OnEmulator: !Not [!Equals [!Ref EmulatorUrl, ""]]
 
 Globals:
@@ -109,6 +124,11 @@ Resources:
           Projection: {ProjectionType: KEYS_ONLY}
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      WarmThroughput: !If
+        - Warms
+        - WriteUnitsPerSecond: !If [WarmsWrites, !Ref WarmWriteUnits, !Ref AWS::NoValue]
+          ReadUnitsPerSecond: !If [WarmsReads, !Ref WarmReadUnits, !Ref AWS::NoValue]
+        - !Ref AWS::NoValue
 
   JwtSecret:
     Type: AWS::SecretsManager::Secret
@@ -128,6 +148,7 @@ Resources:
       Parameters:
         Name: !Sub ${AWS::StackName}-steps
         Consumer: !Ref ConsumerFunction
+        Concurrency: !Ref QueueConcurrency
         AlarmTopic: !Ref Alarms
         AlarmAgeSeconds: 60
 
@@ -138,6 +159,7 @@ Resources:
       Parameters:
         Name: !Sub ${AWS::StackName}-jobs
         Consumer: !Ref ConsumerFunction
+        Concurrency: !Ref QueueConcurrency
         AlarmTopic: !Ref Alarms
 
   # Functions
@@ -228,6 +250,23 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt CatchUp.Arn
 
+  # A queue's age leaves out a message that has been received three times, so this asks the table.
+
+  CountStuck:
+    Type: AWS::Events::Rule
+    Properties:
+      ScheduleExpression: rate(1 minute)
+      State: ENABLED
+      Targets: [{Id: Target0, Arn: !GetAtt ConsumerFunction.Arn, Input: '{"count":"stuck"}'}]
+
+  CountStuckPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref ConsumerFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt CountStuck.Arn
+
   # Roles
 
   RunsTransactions:
@@ -252,7 +291,9 @@ Resources:
           - {Effect: Allow, Action: sns:Publish, Resource: !Ref Events}
           - Effect: Allow
             Action: execute-api:ManageConnections
-            Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/live/POST/@connections/*
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/live/POST/@connections/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${SocketApi}/live/DELETE/@connections/*
           - !If
             - Signs
             - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref SigningSecretArn}
@@ -306,6 +347,7 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt ConsumerLogs.Arn}
+              - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/pending"}
               - Effect: Allow
                 Action: [sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
                 Resource:
@@ -354,7 +396,7 @@ Resources:
       AutoDeploy: true
       DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: !Ref BurstRequests}
       AccessLogSettings:
-        DestinationArn: !GetAtt AccessLogs.Arn
+        DestinationArn: !GetAtt VendedAccessLogs.Arn
         Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.status $context.responseLatency $context.path
 
   HttpIntegration:
@@ -435,6 +477,12 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/twinstep/${AWS::StackName}/sockets", RetentionInDays: !Ref LogRetentionDays}
 
+  # Any other prefix would use up room in a policy that the whole account shares.
+  VendedAccessLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/vendedlogs/twinstep/${AWS::StackName}/access", RetentionInDays: !Ref LogRetentionDays}
+
+  # Nothing writes here. Without it, an upgrade would delete the access logs of an older stack.
   AccessLogs:
     Type: AWS::Logs::LogGroup
     Properties: {LogGroupName: !Sub "/twinstep/${AWS::StackName}/access", RetentionInDays: !Ref LogRetentionDays}
@@ -443,6 +491,21 @@ Resources:
     Type: AWS::SNS::Topic
     Properties:
       TopicName: !Sub ${AWS::StackName}-alarms
+
+  StuckTransactions:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A transaction has been pending for over 5 minutes, or the consumer cannot count them.
+      Namespace: Twinstep
+      MetricName: stuck
+      Dimensions: [{Name: deployment, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 3 # A count or two may come late.
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
 
   ApiErrors:
     Type: AWS::CloudWatch::Alarm
@@ -500,7 +563,8 @@ Outputs:
       - OnEmulator
       - !Sub
         - ws://${Host}/_aws/execute-api/${SocketApi}/live
-        - Host: !Select [1, !Split ["://", !Ref EmulatorUrl]]
+        # Both branches may be worked out, so an empty URL must have a second part too.
+        - Host: !Select [1, !Split ["://", !Sub "${EmulatorUrl}://"]]
       - !Sub ${SocketApi.ApiEndpoint}/live
   TableName: {Value: !Ref Table}
   JwtSecretArn: {Value: !Ref JwtSecret}

@@ -51,6 +51,10 @@ class EmbeddedMetrics:
             if len(self._latencies_ms) == _MAX_VALUES:
                 self.flush()
 
+    def set(self, name: str, count: int) -> None:
+        """It is sent even if it is 0, so that an alarm can tell that from silence."""
+        self._counts[name] = count
+
     def flush(self) -> None:
         values: dict[str, object] = dict(self._counts)
         metrics = [{"Name": name, "Unit": "Count"} for name in self._counts]

@@ -9,6 +9,7 @@ from twinstep.aws.provision import provision
 from twinstep.aws.sqs import SqsQueues
 from twinstep.core.errors import Misconfigured
 from twinstep.core.names import Names
+from twinstep.local.proxy import Reply
 
 
 async def test_provisioning_again_restores_settings_and_keeps_data(clients, names):
@@ -37,6 +38,36 @@ async def test_provisioning_outlasts_a_lost_reply_and_makes_no_unused_topic(prox
 
         assert (await DynamoStore(clients, names.table).scan(limit=1)).rows == []
     assert not proxy.calls_to("CreateTopic")
+
+
+async def test_a_new_queue_is_waited_for(proxy, name):
+    made_s = {}
+
+    async def slow_to_appear(call, forward):
+        body = call.body
+        queue = body.get("QueueName") or body.get("QueueUrl", "").rpartition("/")[2]
+        if call.operation == "CreateQueue":
+            made_s.setdefault(queue, call.started_s)
+        elif queue in made_s and call.started_s < made_s[queue] + 0.3:
+            return Reply.error("QueueDoesNotExist")
+        return await forward()
+
+    proxy.hook, names = slow_to_appear, Names(name)
+    async with open_clients(proxy.url) as clients:
+        await provision(clients, names, {})
+        replies = await SqsQueues(clients).create_temporary(names.replies("a"))
+
+        assert await replies.depth() == 0
+    assert len(made_s) == 5
+
+
+async def test_only_a_new_or_changed_filter_is_set_and_warned_of(proxy, names, caplog):
+    async with open_clients(proxy.url) as clients:
+        for keys, warnings in ((["a"], 1), (["a"], 1), (["a", "b"], 2)):
+            await provision(clients, names, {"log": keys})
+
+            assert caplog.text.count("15 minutes to apply the filter of log") == warnings
+    assert len(proxy.calls_to("SetSubscriptionAttributes")) == 1
 
 
 async def test_another_programs_table_is_left_alone(clients, name):

@@ -1,27 +1,26 @@
-"""`make deploy` to an emulator, and then the stack as players meet it."""
+"""`twinstep deploy` from a wheel to an emulator, and then the stack as players meet it."""
 
 import json
 import os
-import platform
+import re
+import shlex
+import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from contextlib import closing
-from pathlib import Path
 
-import boto3
-import httpx
 import pytest
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from tests.support.docs import ROOT
-from tests.support.stack import STARTER, fresh
+from tests.infra.deployed import FOR_THIS_MACHINE, GAME, Deployed, deploying, emulator_for_sam
+from tests.support.cloudformation import arn
+from tests.support.docs import blocks
+from tests.support.stack import STARTER
 from tests.support.waiting import wait_for
-from twinstep.api.tokens import issue_token
+from tests.support.wheel import install_wheel
 from twinstep.deploy.manifest import BUNDLE
-from twinstep.local.emulator import Emulator
-from twinstep.settings import Settings
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -36,88 +35,86 @@ DOOMED_PULL = """
 """
 
 
-class Deployed:
+class Studio(Deployed):
+    """Its own repository, with Twinstep installed from a wheel."""
+
     def __init__(self, emulator, folder):
         self.emulator, self.folder = emulator, folder
-        self.catalog = folder / "shop.yaml"
+        self._commands, self.catalog = install_wheel(folder), folder / "shop.yaml"
+        shutil.copytree(GAME, folder / "game")
         self.catalog.write_text(STARTER.read_text() + DOOMED_PULL)
-        self.make_deploy()
-        [stack] = self.aws("cloudformation").describe_stacks(StackName=NAME)["Stacks"]
-        self.outputs = {each["OutputKey"]: each["OutputValue"] for each in stack["Outputs"]}
-        secret = self.aws("secretsmanager").get_secret_value(SecretId=self.outputs["JwtSecretArn"])
-        self._settings = Settings(jwt_secret=secret["SecretString"])
-        self.http = httpx.Client(base_url=self.outputs["ApiUrl"], trust_env=False, timeout=60)
+        self.deploy()
+        super().__init__(emulator, NAME, folder, jwt_audience="my-game")
 
-    def make_deploy(self):
-        # The emulator runs a function with this machine's Python, whatever the template says.
-        python = "{}.{}".format(*sys.version_info)
-        architecture = "x86_64" if platform.machine() == "x86_64" else "arm64"
-        variables = {
-            "TWINSTEP_NAME": NAME,
-            "TWINSTEP_CATALOG": self.catalog,
-            "TWINSTEP_APP": "game.studio",
-            "PYTHONPATH": Path(__file__).parent,
-            "BUNDLE_DIR": self.folder,
-            "BUNDLE_FLAGS": f"--python {python} --architecture {architecture}",
-            "PARAMETERS": "CorsOrigins=https://a.example,https://b.example LogRetentionDays=7",
-            "SAM_FLAGS": "--no-confirm-changeset",
-        }
-        subprocess.run(
-            ["make", "deploy", *(f"{name}={value}" for name, value in variables.items())],
-            cwd=ROOT,
-            env=self.emulator.environment
-            | {"SAM_CLI_POLL_DELAY": "0.5", "UV_PYTHON_DOWNLOADS": "never"}
-            | {"DOCKER_HOST": f"unix://{self.folder}/no-docker.sock"},
-            check=True,
+    def run(self, *arguments):
+        environment = deploying(self.emulator, self.folder)
+        environment.pop("PYTHONPATH", None)
+        command = [self._commands / "twinstep", *arguments]
+        return subprocess.run(
+            command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, text=True
         )
 
-    def close(self):
-        self.http.close()
+    def deploy(self):
+        deployed = self.run(
+            *("deploy", "--name", NAME, "--catalog", "shop.yaml", "--app", "game.studio", "--yes"),
+            *("--parameter", "JwtAudience=my-game", "--set", "TWINSTEP_DEADLINE_S=9"),
+            *FOR_THIS_MACHINE,
+        )
+        assert deployed.returncode == 0, deployed.stdout
 
-    def aws(self, service):
-        return boto3.client(service, endpoint_url=self.emulator.url)
-
-    def token(self, player):
-        return issue_token(self._settings, player, admin=player == "admin")
-
-    def ask(self, player, path, body=None, key=None):
-        headers = {"Authorization": f"Bearer {self.token(player)}"}
-        headers["Idempotency-Key"] = key or fresh()
-        return self.http.request("POST" if body else "GET", path, json=body, headers=headers)
-
-    def player(self, gems):
-        player = fresh()
-        deposit = {"action": "wallet.deposit", "currency": "gem", "amount": gems}
-        body = {"player": player, "acquire": [deposit]}
-        assert self.ask("admin", "/v1/admin/transactions", body).status_code == 200
-        return player
-
-    def buy(self, player, product="pull_10", key=None):
-        return self.ask(player, "/v1/purchases", {"product": product}, key)
-
-    def gems_and_items(self, player):
-        gems = self.ask(player, "/v1/me/wallet").json()["balances"]["gem"]["total"]
-        return gems, sum(self.ask(player, "/v1/me/inventory").json()["items"].values())
-
-    def listen(self, token):
-        return connect(f"{self.outputs['SocketUrl']}?token={token}", proxy=None, open_timeout=60)
-
-    def logs(self, function):
-        found = self.aws("logs").filter_log_events(logGroupName=f"/twinstep/{NAME}/{function}")
-        return "\n".join(event["message"] for event in found["events"])
+    def function(self, handler):
+        listed = self.aws("lambda").list_functions()["Functions"]
+        return next(each for each in listed if each["Handler"] == f"lambdas.{handler}.handler")
 
 
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory):
     with (
-        Emulator(extra_packages=["aws-sam-translator==1.115.0"]) as emulator,
-        closing(Deployed(emulator, tmp_path_factory.mktemp("deployed"))) as stack,
+        emulator_for_sam() as emulator,
+        closing(Studio(emulator, tmp_path_factory.mktemp("studio"))) as stack,
     ):
         yield stack
 
 
 def heard(socket):
     return json.loads(socket.recv(timeout=60))
+
+
+def test_the_doctor_passes_it_and_its_probe_is_heard_and_rescued(deployed):
+    sns = deployed.aws("sns")
+    sns.subscribe(
+        TopicArn=deployed.outputs["AlarmsTopicArn"],
+        Protocol="sqs",
+        Endpoint=arn("sqs", "on-call"),
+    )
+
+    examined = deployed.run("doctor", "--name", NAME, "--probe", "--json")
+
+    print(examined.stdout)
+    found = {each["check"]: each["status"] for each in json.loads(examined.stdout)["findings"]}
+    assert examined.returncode == 0
+    assert {found[each] for each in ("purchase", "push", "rescue", "rescue_push")} == {"passed"}
+    assert set(found.values()) == {"passed", "not_checked"}
+
+
+def test_the_guides_admin_token_works_as_written(deployed):
+    [line] = re.findall(r"twinstep (token .*)", "".join(blocks("deploy", "sh")))
+    token = deployed.run(*shlex.split(line.replace("shop", NAME))).stdout.strip()
+
+    answer = deployed.http.get("/v1/admin/log", headers={"Authorization": f"Bearer {token}"})
+
+    assert answer.status_code == 200
+
+
+def test_a_socket_whose_token_has_expired_is_closed_at_its_next_event(deployed):
+    player = deployed.player(gems=3000)
+    deployed.listen(deployed.token(player)).close()  # Pays for the cold start.
+    with deployed.listen(deployed.token(player, ttl_s=3)) as socket:
+        time.sleep(3)
+        assert deployed.buy(player).status_code == 200
+
+        with pytest.raises(ConnectionClosed):
+            heard(socket)
 
 
 def test_a_ten_pull_is_delivered_pushed_to_its_player_and_published(deployed):
@@ -186,10 +183,9 @@ def test_a_handler_starts_from_the_bundle_alone(deployed, handler):
     """The emulator lends a function its own libraries, which could hide one that is missing."""
     task = deployed.folder / "task"
     if not task.exists():
-        with zipfile.ZipFile(deployed.folder / BUNDLE) as bundle:
+        with zipfile.ZipFile(deployed.folder / "build/lambda" / BUNDLE) as bundle:
             bundle.extractall(task)
-    functions = deployed.aws("lambda").list_functions()["Functions"]
-    [function] = [each for each in functions if each["Handler"] == f"lambdas.{handler}.handler"]
+    function = deployed.function(handler)
     environment = deployed.emulator.environment | function["Environment"]["Variables"]
     environment.pop("PYTHONPATH", None)
     start = f"from lambdas.{handler} import handler; handler.close()"
@@ -215,7 +211,7 @@ def test_an_upgrade_keeps_the_money_and_removal_keeps_the_table(deployed):
     player = deployed.player(gems=3000)
     deployed.catalog.write_text(STARTER.read_text().replace("amount: 3000", "amount: 2700"))
 
-    deployed.make_deploy()
+    deployed.deploy()
 
     assert deployed.buy(player).status_code == 200
     assert deployed.gems_and_items(player) == (300, 10)

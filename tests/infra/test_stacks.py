@@ -90,6 +90,8 @@ def with_every_option(bundle):
         cors_origins=("https://game.example",),
         requests_per_s=7,
         burst_requests=9,
+        queue_concurrency=3,
+        warm_write_units=40_000,
     )
     sam = Deployment.of_sam(
         bundle,
@@ -112,6 +114,8 @@ def with_every_option(bundle):
         CorsOrigins=["https://game.example"],
         RequestsPerSecond=7,
         BurstRequests=9,
+        QueueConcurrency=3,
+        WarmWriteUnits=40_000,
     )
     return sam, Deployment(Template.from_stack(stack).to_json(), NAME)
 
@@ -195,7 +199,9 @@ def test_sam_and_the_cdk_agree_on_everything_else(options, request):
     fields = ("Runtime", "Architectures", "MemorySize", "Timeout", "Environment", "LoggingConfig")
     for function in FUNCTIONS:
         assert VARIABLES.items() <= sam.function(function)["Environment"].items()
-        assert cdk.grants(function) == sam.grants(function)
+        # The CDK's `grant_read` adds that one.
+        granted = {each for each in cdk.grants(function) if "DescribeSecret" not in each[0]}
+        assert granted == sam.grants(function)
         for field in (*fields, "RecursiveLoop"):
             assert cdk.function(function).get(field) == sam.function(function).get(field)
     for kind in (
@@ -224,11 +230,51 @@ def test_a_stores_secret_and_schedule_exist_only_where_they_are_needed(
         return [function for function in FUNCTIONS if not deployment.denied(function, need)]
 
     for plain, selling in zip(by_default, with_every_option, strict=True):
-        assert (plain.all("Events::Rule"), readers(plain, GOOGLE)) == ([], [])
+        assert [len(each.all("Events::Rule")) for each in (plain, selling)] == [1, 2]
+        assert readers(plain, GOOGLE) == []
         assert readers(selling, GOOGLE) == ["api", "consumer"]
         assert readers(selling, STRIPE) == ["api"]
         invokers = {(p["Principal"], p["FunctionName"]) for p in selling.all("Lambda::Permission")}
         assert ("events.amazonaws.com", "lambdas.consumer.handler") in invokers
+
+
+def test_a_launch_can_warm_the_table_and_bound_each_queue(by_default, with_every_option):
+    for plain, launching in zip(by_default, with_every_option, strict=True):
+        assert "WarmThroughput" not in plain.all("DynamoDB::Table")[0]
+        assert launching.all("DynamoDB::Table")[0]["WarmThroughput"] == {
+            "WriteUnitsPerSecond": 40_000
+        }
+        mappings = launching.all("Lambda::EventSourceMapping")
+        assert [each["ScalingConfig"]["MaximumConcurrency"] for each in mappings] == [3] * 4
+
+
+def test_a_secret_that_was_imported_by_name_can_be_read(bundle):
+    stack = Stack(App(), NAME)
+    signing = Secret.from_secret_name_v2(stack, "Signing", "signing")
+    Twinstep(stack, "Twinstep", name=NAME, bundle=bundle, signing_secret=signing)
+    deployment = Deployment(Template.from_stack(stack).to_json(), NAME)
+
+    assert not deployment.denied("api", {("secretsmanager:GetSecretValue", SIGNING)})
+    assert deployment.function("api")["Environment"]["TWINSTEP_SIGNING_SECRET_ID"] == "signing"
+
+
+def test_access_logs_are_vended_and_an_older_stacks_are_kept(by_default):
+    for deployment in by_default:
+        [stage] = [
+            each for each in deployment.all("ApiGatewayV2::Stage") if "AccessLogSettings" in each
+        ]
+        assert stage["AccessLogSettings"]["DestinationArn"].startswith("/aws/vendedlogs/")
+        groups = [each["LogGroupName"] for each in deployment.all("Logs::LogGroup")]
+        assert f"/twinstep/{NAME}/access" in groups
+
+
+def test_the_emulators_branch_of_an_output_can_be_worked_out_on_aws_too(bundle):
+    on_aws, emulated = (
+        Deployment.of_sam(bundle, NAME, EmulatorUrl=url) for url in ("", "http://h:1")
+    )
+
+    assert on_aws.both_branches("SocketUrl")[0].startswith("ws:///")
+    assert emulated.both_branches("SocketUrl")[0].startswith("ws://h:1/_aws/")
 
 
 def test_the_table_outlives_the_stack_and_can_be_restored(by_default):

@@ -7,9 +7,9 @@ from contextlib import closing
 from unittest import mock
 
 import pytest
-from tests.infra.deployed import FOR_THIS_MACHINE, GAME, Deployed, deploying, emulator_for_sam
 
 from loadtest.release import unpack_release
+from tests.infra.deployed import FOR_THIS_MACHINE, GAME, Deployed, deploying, emulator_for_sam
 from tests.support.docs import ROOT
 from tests.support.stack import STARTER
 from twinstep.deploy.sam import deploy_stack

@@ -6,6 +6,7 @@ import os
 import time
 from functools import cached_property
 from unittest import mock
+from urllib.parse import unquote
 
 import boto3
 import httpx
@@ -94,6 +95,7 @@ class Site:
         **headers,
     ):
         path, _, query = path.partition("?")
+        path = unquote(path)  # As an HTTP API does.
         headers = bearer(player, admin=path.startswith("/v1/admin")) | headers
         headers |= {"content-type": "application/json", "idempotency-key": key or fresh()}
         event = {

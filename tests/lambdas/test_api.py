@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 from unittest import mock
+from urllib.parse import quote
 
 import pytest
 
@@ -157,3 +158,13 @@ def test_a_frozen_function_takes_up_what_was_published_and_leaves_no_task(site, 
     assert {"gem": 1000} in [each["price"] for each in answer.json()["entries"]]
     assert site.gems() == 8000
     assert "outlived" not in caplog.text
+
+
+@pytest.mark.parametrize("player", ["%41", "100%", "竜 a+b"])
+def test_a_path_is_decoded_only_once(site, player):
+    deposit = {"action": "wallet.deposit", "currency": "gem", "amount": 7}
+    site.request("POST", "/v1/admin/transactions", {"player": player, "acquire": [deposit]})
+
+    wallet = site.request("GET", f"/v1/admin/players/{quote(player)}/wallet").json()
+
+    assert wallet["balances"]["gem"]["total"] == 7

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from tests.lambdas import studio
-from tests.lambdas.site import WITHDRAW
+from tests.lambdas.site import WITHDRAW, Context
 from tests.support.stack import STARTER
 from twinstep.core.errors import Misconfigured
 
@@ -91,3 +93,26 @@ def test_forty_steps_finish_before_lambda_would_see_a_loop(site, mode):
 
 def test_a_waiting_job_may_send_itself_on_without_limit(site):
     assert site.template.function("consumer")["RecursiveLoop"] == "Allow"
+
+
+def test_the_schedule_counts_stuck_transactions_for_the_alarm(site, capsys, monkeypatch):
+    [rule] = site.template.all("Events::Rule")
+    [alarm] = [
+        each for each in site.template.all("CloudWatch::Alarm") if each["MetricName"] == "stuck"
+    ]
+
+    def count():
+        site.consumer(json.loads(rule["Targets"][0]["Input"]), Context())
+        line = json.loads(capsys.readouterr().out.splitlines()[-1])
+        [directive] = line["_aws"]["CloudWatchMetrics"]
+        dimensions = [{"Name": name, "Value": line[name]} for name in directive["Dimensions"][0]]
+        assert (directive["Namespace"], dimensions) == (alarm["Namespace"], alarm["Dimensions"])
+        return line["stuck"]
+
+    site.top_up(3000)
+    site.buy(prefer="respond-async")
+    assert count() == 0
+    monkeypatch.setattr("twinstep.operations.transactions.STUCK_AFTER_S", 0)
+    assert count() == 1
+    site.consume(site.receive("steps"))
+    assert count() == 0

@@ -1,6 +1,6 @@
 """Holds the SAM template's roles to the calls that the functions are seen to make."""
 
-from tests.lambdas.site import WITHDRAW
+from tests.lambdas.site import WITHDRAW, Context
 from tests.support.cloudformation import arn
 from tests.support.stack import bearer
 
@@ -43,8 +43,9 @@ def allowed_actions(site, function):
     """Those that were seen, after checking that the role allows them all."""
     needs = {need for call in site.proxy.calls for need in needs_of(call)}
     if site.gateway.calls:
-        posts = arn("execute-api", "websocket/live/POST/@connections/c1")
-        needs.add(("execute-api:ManageConnections", posts))
+        for method in ("POST", "DELETE"):
+            connection = arn("execute-api", f"websocket/live/{method}/@connections/c1")
+            needs.add(("execute-api:ManageConnections", connection))
     assert site.template.denied(function, needs) == set()
     return {action for action, _ in needs}
 
@@ -85,6 +86,7 @@ def test_the_consumers_role_allows_what_it_does(site):
 
     for queue in ("steps", "jobs", "on-draw-log"):
         site.consume(site.receive(queue))
+    site.consumer({"count": "stuck"}, Context())
 
     unused = granted_actions(site, "consumer") - allowed_actions(site, "consumer")
     by_the_mapping = {"sqs:GetQueueAttributes", "sqs:ReceiveMessage"}

@@ -48,7 +48,7 @@ def test_orders_are_credited_consumed_and_caught_up_within_the_roles(site, googl
     assert google.consumes == [token]
 
     google.void(token)
-    [rule] = site.template.all("Events::Rule")
+    [rule] = [each for each in site.template.all("Events::Rule") if "catch_up" in str(each)]
     site.consumer(json.loads(rule["Targets"][0]["Input"]), Context())
     assert site.consume(site.receive("jobs")) == []
     allowed_actions(site, "consumer")

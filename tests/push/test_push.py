@@ -19,7 +19,10 @@ class WithGateway(Rig):
     def __init__(self, **options):
         super().__init__(**options)
         self._adapters = replace(self._adapters, gateway=self)
-        self.heard, self.trouble = defaultdict(list), {}
+        self.heard, self.trouble, self.closed = defaultdict(list), {}, []
+
+    async def close(self, connection):
+        self.closed.append(connection)
 
     async def post(self, connection, text):
         trouble = self.trouble.get(connection)
@@ -108,16 +111,16 @@ async def test_a_gone_socket_is_pruned_but_not_during_its_handshake():
         assert rig.sockets() == ["opening"]
 
 
-async def test_a_socket_hears_nothing_once_closed_or_once_its_token_has_expired():
+async def test_a_socket_hears_nothing_once_closed_and_is_closed_once_its_token_has_expired():
     async with WithGateway() as rig:
         await rig.open("closed")
         await rig.open("expired", for_s=5)
         await rig.runtime.push.disconnect("closed")
-        await asyncio.sleep(6)
+        await asyncio.sleep(600)
 
         await rig.buy_with("k")
 
-        assert not rig.heard
+        assert (rig.heard, rig.closed, rig.sockets()) == ({}, ["expired"], [])
 
 
 async def test_a_player_keeps_only_the_newest_sockets():

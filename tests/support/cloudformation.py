@@ -55,6 +55,10 @@ class Deployment:
         """The properties of each resource of a type such as `SQS::Queue`."""
         return [each["Properties"] for each in self.resources if each["Type"] == f"AWS::{kind}"]
 
+    def both_branches(self, output):
+        """CloudFormation may work out the one that it does not take."""
+        return self._resolve(self._template["Outputs"][output]["Value"]["Fn::If"][1:])
+
     def function(self, name):
         shared = self._resolve(self._template.get("Globals", {}).get("Function", {}))
         functions = self.all("Serverless::Function") + self.all("Lambda::Function")
@@ -105,12 +109,15 @@ class Deployment:
     def _holds(self, condition):
         return self._resolve(self._template["Conditions"][condition])
 
-    def _resolve(self, value):
+    def _resolve(self, value):  # noqa: C901  One case for each intrinsic function.
         match value:
             case {"Ref": name}:
                 return self._values[name] if name in self._values else self._attribute(name)
             case {"Fn::GetAtt": [name, attribute]}:
                 return self._attribute(name, attribute)
+            case {"Fn::Sub": [text, own]}:
+                self._values |= self._resolve(own)
+                return self._resolve({"Fn::Sub": text})
             case {"Fn::Sub": text}:
                 return re.sub(r"\$\{(.+?)\}", lambda found: self._variable(found[1]), text)
             case {"Fn::Join": [glue, parts]}:
@@ -120,7 +127,13 @@ class Deployment:
             case {"Fn::Not": [condition]}:
                 return not self._resolve(condition)
             case {"Fn::Equals": [left, right]}:
-                return self._resolve(left) == self._resolve(right)
+                return str(self._resolve(left)) == str(self._resolve(right))
+            case {"Fn::Or": conditions}:
+                return any(self._holds(each["Condition"]) for each in conditions)
+            case {"Fn::Split": [glue, text]}:
+                return self._resolve(text).split(glue)
+            case {"Fn::Select": [place, choices]}:
+                return self._resolve(choices)[place]
             case dict():
                 return {k: r for k, v in value.items() if (r := self._resolve(v)) is not _ABSENT}
             case list():

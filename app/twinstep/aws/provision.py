@@ -1,6 +1,7 @@
 """Creates a deployment's table, queues and topic, or brings them up to date."""
 
 import asyncio
+import logging
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -10,11 +11,15 @@ from twinstep.aws import resources
 from twinstep.aws.clients import Clients, Service, together
 from twinstep.aws.faults import Missing, Taken
 from twinstep.aws.item import table_schema
+from twinstep.aws.sqs import create_queue
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured, Unavailable
 from twinstep.core.names import Names, dead_letters
 
 _TABLE_WAIT_S = 120
+_FILTER_LAGS = "SNS may take 15 minutes to apply the filter of %s, and drops what it misses"
+
+_log = logging.getLogger(__name__)
 
 
 async def provision(
@@ -87,7 +92,7 @@ async def _queue(sqs: Service, name: str, attributes: dict[str, str]) -> str:
         url = (await sqs.call("get_queue_url", {"QueueName": name}))["QueueUrl"]
         await sqs.call("set_queue_attributes", {"QueueUrl": url, **settings})
     except Missing:
-        url = (await sqs.call("create_queue", {"QueueName": name, **settings}))["QueueUrl"]
+        url = await create_queue(sqs, name, settings["Attributes"])
     found = await sqs.call(
         "get_queue_attributes", {"QueueUrl": url, "AttributeNames": ["QueueArn"]}
     )
@@ -109,12 +114,26 @@ async def _topic(
         if queue_arn not in existing:
             request = {"TopicArn": topic_arn, "Protocol": "sqs", "Endpoint": queue_arn}
             await sns.call("subscribe", {**request, "Attributes": attributes})
-            continue
-        for attribute, value in attributes.items():
-            change = {"AttributeName": attribute, "AttributeValue": value}
-            await sns.call(
-                "set_subscription_attributes", {"SubscriptionArn": existing[queue_arn], **change}
-            )
+            changed = attributes
+        else:
+            changed = await _update_subscription(sns, existing[queue_arn], attributes)
+        if "FilterPolicy" in changed:
+            _log.warning(_FILTER_LAGS, subscriber)
+
+
+async def _update_subscription(sns: Service, arn: str, wanted: dict[str, str]) -> dict[str, str]:
+    """Sets only what differs, and returns that."""
+    target = {"SubscriptionArn": arn}
+    found = (await sns.call("get_subscription_attributes", target))["Attributes"]
+    changed = {
+        name: value
+        for name, value in wanted.items()
+        if orjson.loads(found.get(name) or "null") != orjson.loads(value)
+    }
+    for name, value in changed.items():
+        change = {"AttributeName": name, "AttributeValue": value}
+        await sns.call("set_subscription_attributes", target | change)
+    return changed
 
 
 async def _subscriptions_by_queue(sns: Service, topic_arn: str) -> dict[str, str]:

@@ -1,15 +1,18 @@
 """Queues, on SQS."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from twinstep.aws import resources
 from twinstep.aws.batches import BatchCall
 from twinstep.aws.clients import Clients, Service
 from twinstep.aws.faults import Missing
+from twinstep.core.backoff import Backoff
+from twinstep.core.errors import Unavailable
 from twinstep.core.ports import MAX_BATCH_MESSAGES, Delivery
 
 _MAX_BATCH_BYTES = 1024 * 1024
+_LOOKS_FOR_NEW_QUEUE = 40
 _STALE_RECEIPT = {
     "AWS.SimpleQueueService.MessageNotInflight",
     "MessageNotInflight",
@@ -77,6 +80,22 @@ class SqsQueue:
         return sum(int(answer["Attributes"][name]) for name in _DEPTH_ATTRIBUTES)
 
 
+async def create_queue(sqs: Service, name: str, attributes: Mapping[str, str]) -> str:
+    """Returns its URL once SQS knows of it, which can take a second."""
+    await sqs.call("create_queue", {"QueueName": name, "Attributes": dict(attributes)})
+    looks = Backoff(_LOOKS_FOR_NEW_QUEUE, first_s=0.25, longest_s=1)
+    while True:
+        try:
+            url = str((await sqs.call("get_queue_url", {"QueueName": name}))["QueueUrl"])
+            await sqs.call(
+                "get_queue_attributes", {"QueueUrl": url, "AttributeNames": ["QueueArn"]}
+            )
+        except Missing:
+            await looks.pause_or_raise(Unavailable(f"the new queue {name} is not usable yet"))
+        else:
+            return url
+
+
 class SqsQueues:
     def __init__(self, clients: Clients) -> None:
         self._sqs = clients.sqs
@@ -90,9 +109,8 @@ class SqsQueues:
 
     async def create_temporary(self, name: str) -> SqsQueue:
         retention = {"MessageRetentionPeriod": str(resources.TEMPORARY_RETENTION_S)}
-        request = {"QueueName": name, "Attributes": resources.QUEUE_ATTRIBUTES | retention}
-        answer = await self._sqs.call("create_queue", request)
-        self._opened[name] = SqsQueue(self._sqs, name, answer["QueueUrl"])
+        url = await create_queue(self._sqs, name, resources.QUEUE_ATTRIBUTES | retention)
+        self._opened[name] = SqsQueue(self._sqs, name, url)
         return self._opened[name]
 
     async def destroy(self, name: str) -> None:

@@ -10,3 +10,6 @@ class ApiGateway:
     async def post(self, connection: str, text: str) -> None:
         request = {"ConnectionId": connection, "Data": text.encode()}
         await self._management.call("post_to_connection", request)
+
+    async def close(self, connection: str) -> None:
+        await self._management.call("delete_connection", {"ConnectionId": connection})

@@ -1,6 +1,7 @@
 """The same deployment as the SAM template."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -68,6 +69,9 @@ class Twinstep(Construct):
         cors_origins: Sequence[str] = (),
         requests_per_s: int = 500,
         burst_requests: int = 1000,
+        queue_concurrency: int = 50,
+        warm_write_units: int = 0,
+        warm_read_units: int = 0,
         log_retention: logs.RetentionDays = logs.RetentionDays.ONE_MONTH,
     ) -> None:
         super().__init__(scope, construct_id)
@@ -77,7 +81,9 @@ class Twinstep(Construct):
         self._log_retention = log_retention
         throttle = gateway.ThrottleSettings(rate_limit=requests_per_s, burst_limit=burst_requests)
 
-        self.table: dynamodb.Table = parts.table(self, names.table)
+        self.table: dynamodb.Table = parts.table(
+            self, names.table, warm_write_units, warm_read_units
+        )
         self.events = sns.Topic(self, "Events", topic_name=names.topic)
         self.alarms = sns.Topic(self, "Alarms", topic_name=f"{name}-alarms")
         self.jwt_secret = secrets.Secret(
@@ -110,8 +116,8 @@ class Twinstep(Construct):
             "APP": self._manifest.app or "",
             "CATALOG": CATALOG,
             "CATALOG_SOURCE": catalog_source,
-            "SIGNING_SECRET_ID": _arn_of(signing_secret),
-            "GOOGLE_SERVICE_ACCOUNT_ID": _arn_of(google_service_account),
+            "SIGNING_SECRET_ID": _id_of(signing_secret),
+            "GOOGLE_SERVICE_ACCOUNT_ID": _id_of(google_service_account),
             "WEBSOCKET_API_URL": self.socket_stage.callback_url,
         }
         roles = {
@@ -124,7 +130,7 @@ class Twinstep(Construct):
             "APPLE_ROOTS": ",".join(apple_roots),
             "GOOGLE_PUSH_ACCOUNT": google_push_account,
             "GOOGLE_PUSH_AUDIENCE": google_push_audience,
-            "STRIPE_WEBHOOK_SECRET_ID": _arn_of(stripe_webhook_secret),
+            "STRIPE_WEBHOOK_SECRET_ID": _id_of(stripe_webhook_secret),
         }
         # Under the 30 s after which API Gateway gives an answer of its own.
         self.api = self._function(
@@ -140,9 +146,11 @@ class Twinstep(Construct):
         _let_read(signing_secret, self.api, self.consumer)
         _let_read(google_service_account, self.api, self.consumer)
         _let_read(stripe_webhook_secret, self.api)
-        if google_service_account:
-            self._schedule_catch_up()
-        self._consume_queues()
+        if google_service_account:  # For voided purchases, in case a notification was lost.
+            self._schedule("CatchUp", Duration.hours(6), {"job": GOOGLE_CATCH_UP_JOB})
+        self._schedule("CountStuck", Duration.minutes(1), {"count": "stuck"})
+        parts.stuck_alarm(self, name, self.alarms)
+        self._consume_queues(queue_concurrency)
         self._route_sockets()
         self.http_api = self._http_api(cors_origins, throttle)
         self._alarm_on_errors()
@@ -176,11 +184,12 @@ class Twinstep(Construct):
             recursive_loop=recursive_loop,
         )
 
-    def _log_group(self, name: str) -> logs.LogGroup:
+    def _log_group(self, name: str, *, vended: bool = False) -> logs.LogGroup:
+        kind, prefix = ("Vended", "/aws/vendedlogs") if vended else ("", "")
         return logs.LogGroup(
             self,
-            f"{name.title()}Logs",
-            log_group_name=f"/twinstep/{self._names.deployment}/{name}",
+            f"{kind}{name.title()}Logs",
+            log_group_name=f"{prefix}/twinstep/{self._names.deployment}/{name}",
             retention=self._log_retention,
             removal_policy=RemovalPolicy.DESTROY,
         )
@@ -197,37 +206,43 @@ class Twinstep(Construct):
         steps, jobs, subscribers = map(queue, (names.steps, names.jobs, names.subscriber("*")))
         dead_steps, dead_jobs, dead_events = map(dead_letters, (steps, jobs, subscribers))
         outgoing = steps, dead_steps, jobs, dead_jobs, subscribers, queue(names.replies("*"))
-        posts = f"{self.socket_api.api_id}/{_STAGE}/POST/@connections/*"
-        connections = arn(service="execute-api", resource=posts)
+        stage = f"{self.socket_api.api_id}/{_STAGE}"
+        connections = [
+            arn(service="execute-api", resource=f"{stage}/{method}/@connections/*")
+            for method in ("POST", "DELETE")
+        ]
         for function in (self.api, self.consumer):
             allow(function, [*_ROWS, "dynamodb:ConditionCheckItem"], table)
             allow(function, ["sqs:GetQueueUrl", "sqs:SendMessage"], *outgoing)
             allow(function, ["sns:Publish"], self.events.topic_arn)
-            allow(function, ["execute-api:ManageConnections"], connections)
-        allow(self.api, ["dynamodb:Query"], table, f"{table}/index/{resources.PENDING_INDEX}")
+            allow(function, ["execute-api:ManageConnections"], *connections)
+        pending = f"{table}/index/{resources.PENDING_INDEX}"
+        allow(self.api, ["dynamodb:Query"], table, pending)
+        allow(self.consumer, ["dynamodb:Query"], pending)
         allow(self.api, ["sqs:GetQueueAttributes"], steps)
         allow(self.api, _RECEIVE, dead_steps, dead_jobs, dead_events)
         allow(self.consumer, _RECEIVE, steps, jobs, subscribers)
         allow(self.sockets, _ROWS, table)
 
-    def _consume_queues(self) -> None:
-        names, consumer, alarms = self._names, self.consumer, self.alarms
-        parts.WorkQueue(
-            self, "Steps", name=names.steps, consumer=consumer, alarms=alarms, alarm_age_s=60
+    def _consume_queues(self, concurrency: int) -> None:
+        names = self._names
+        queue = partial(
+            parts.WorkQueue,
+            self,
+            consumer=self.consumer,
+            concurrency=concurrency,
+            alarms=self.alarms,
         )
-        parts.WorkQueue(self, "Jobs", name=names.jobs, consumer=consumer, alarms=alarms)
+        queue("Steps", name=names.steps, alarm_age_s=60)
+        queue("Jobs", name=names.jobs)
         for subscriber, routing_keys in self._manifest.subscriptions.items():
-            name = names.subscriber(subscriber)
-            queue = parts.WorkQueue(
-                self, logical_id(subscriber), name=name, consumer=consumer, alarms=alarms
-            )
-            queue.subscribe(self.events, routing_keys)
+            own = queue(logical_id(subscriber), name=names.subscriber(subscriber))
+            own.subscribe(self.events, routing_keys)
 
-    def _schedule_catch_up(self) -> None:
-        """Google's voided purchases, in case a notification was lost."""
-        job = events.RuleTargetInput.from_object({"job": GOOGLE_CATCH_UP_JOB})
-        rule = events.Rule(self, "CatchUp", schedule=events.Schedule.rate(Duration.hours(6)))
-        rule.add_target(targets.LambdaFunction(self.consumer, event=job))
+    def _schedule(self, construct_id: str, every: Duration, event: Mapping[str, str]) -> None:
+        rule = events.Rule(self, construct_id, schedule=events.Schedule.rate(every))
+        given = events.RuleTargetInput.from_object(event)
+        rule.add_target(targets.LambdaFunction(self.consumer, event=given))
 
     def _route_sockets(self) -> None:
         for route in ("connect", "disconnect"):
@@ -268,8 +283,11 @@ class Twinstep(Construct):
             self, "HttpStage", http_api=api, auto_deploy=True, throttle=throttle
         ).node.default_child
         assert isinstance(stage, gateway.CfnStage)
+        self._log_group("access")  # Or an upgrade would delete the access logs of an older stack.
+        # Any other prefix would use up room in a policy that the whole account shares.
+        access_logs = self._log_group("access", vended=True)
         stage.access_log_settings = gateway.CfnStage.AccessLogSettingsProperty(
-            destination_arn=self._log_group("access").log_group_arn, format=_ACCESS_LOG
+            destination_arn=access_logs.log_group_arn, format=_ACCESS_LOG
         )
         return api
 
@@ -283,11 +301,12 @@ class Twinstep(Construct):
             )
 
 
-def _arn_of(secret: secrets.ISecret | None) -> str:
-    return secret.secret_arn if secret else ""
+def _id_of(secret: secrets.ISecret | None) -> str:
+    """One that was imported by name has only part of an ARN, which can be mistaken for a whole."""
+    return (secret.secret_full_arn or secret.secret_name) if secret else ""
 
 
 def _let_read(secret: secrets.ISecret | None, *functions: lambda_.Function) -> None:
-    for function in functions if secret else ():
-        read = ["secretsmanager:GetSecretValue"]
-        function.add_to_role_policy(iam.PolicyStatement(actions=read, resources=[_arn_of(secret)]))
+    if secret:
+        for function in functions:
+            secret.grant_read(function)

@@ -18,7 +18,10 @@ from twinstep.core.names import dead_letters
 _STRING, _NUMBER = dynamodb.AttributeType.STRING, dynamodb.AttributeType.NUMBER
 
 
-def table(scope: Construct, name: str) -> dynamodb.Table:
+def table(scope: Construct, name: str, warm_writes: int, warm_reads: int) -> dynamodb.Table:
+    warm = dynamodb.WarmThroughput(
+        write_units_per_second=warm_writes or None, read_units_per_second=warm_reads or None
+    )
     created = dynamodb.Table(
         scope,
         "Table",
@@ -30,6 +33,7 @@ def table(scope: Construct, name: str) -> dynamodb.Table:
         point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
             point_in_time_recovery_enabled=True
         ),
+        warm_throughput=warm if warm_writes or warm_reads else None,
         removal_policy=RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
     )
     created.add_global_secondary_index(
@@ -48,17 +52,34 @@ def alarm(
     metric: cloudwatch.Metric,
     topic: sns.Topic,
     above: int = 0,
+    *,
+    periods: int = 1,
+    missing: cloudwatch.TreatMissingData = cloudwatch.TreatMissingData.NOT_BREACHING,
 ) -> None:
     created = metric.with_(period=Duration.minutes(1)).create_alarm(
         scope,
         construct_id,
         alarm_description=description,
-        evaluation_periods=1,
+        evaluation_periods=periods,
         comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
         threshold=above,
-        treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        treat_missing_data=missing,
     )
     created.add_alarm_action(actions.SnsAction(topic))
+
+
+def stuck_alarm(scope: Construct, deployment: str, topic: sns.Topic) -> None:
+    """A queue's age leaves out a message that has been received three times."""
+    metric = cloudwatch.Metric(
+        namespace="Twinstep",
+        metric_name="stuck",
+        dimensions_map={"deployment": deployment},
+        statistic="Maximum",
+    )
+    why = "A transaction has been pending for over 5 minutes, or the consumer cannot count them."
+    breaching = cloudwatch.TreatMissingData.BREACHING
+    # Three periods, since a count or two may come late.
+    alarm(scope, "StuckTransactions", why, metric, topic, periods=3, missing=breaching)
 
 
 class WorkQueue(Construct):
@@ -71,6 +92,7 @@ class WorkQueue(Construct):
         *,
         name: str,
         consumer: lambda_.Function,
+        concurrency: int,
         alarms: sns.Topic,
         alarm_age_s: int = 900,
     ) -> None:
@@ -86,7 +108,7 @@ class WorkQueue(Construct):
             batch_size=10,
             max_batching_window=Duration.seconds(0),  # Any window can add 20 s to a rescue.
             report_batch_item_failures=True,
-            max_concurrency=50,  # So that a backlog cannot starve the API.
+            max_concurrency=concurrency,  # So that a backlog cannot starve the API.
         )
         waiting = dead.metric_approximate_number_of_messages_visible()
         age = self.queue.metric_approximate_age_of_oldest_message()

@@ -69,6 +69,10 @@ def token(
     admin: Annotated[bool, typer.Option("--admin", help="The same as --role admin.")] = False,
     role: Annotated[Role | None, typer.Option(help="Make it a token for staff.")] = None,
     hours: Annotated[int, typer.Option(min=1, max=24 * 366, help="How long it lasts.")] = 24,
+    stack: Annotated[
+        str | None,
+        typer.Option(help="Sign it with the secret and settings of this deployed stack."),
+    ] = None,
 ) -> None:
     """Print a JWT for a player or one of the staff, signed with TWINSTEP_JWT_SECRET."""
     from twinstep.api.tokens import issue_token
@@ -76,4 +80,9 @@ def token(
 
     if admin and role not in (None, "admin"):
         raise typer.BadParameter(f"--admin contradicts --role {role}")
-    print(issue_token(Settings.load(), player, admin=admin, role=role, ttl_s=hours * 3600))
+    settings = Settings.load(name=stack)
+    if stack:
+        from twinstep.doctor.examination import stacks_signing_settings
+
+        settings = run(stacks_signing_settings(settings))
+    print(issue_token(settings, player, admin=admin, role=role, ttl_s=hours * 3600))

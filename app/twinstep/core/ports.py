@@ -105,3 +105,6 @@ class Gateway(Protocol):
 
     async def post(self, connection: str, text: str) -> None:
         """Raises Gone if the connection has closed."""
+
+    async def close(self, connection: str) -> None:
+        """Raises Gone if it has closed already."""

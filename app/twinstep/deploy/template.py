@@ -52,6 +52,7 @@ def write_template(manifest: Manifest, folder: Path) -> None:
                 "Parameters": {
                     "Name": {"Fn::Sub": Names("${AWS::StackName}").subscriber(subscriber)},
                     "Consumer": {"Ref": "ConsumerFunction"},
+                    "Concurrency": {"Ref": "QueueConcurrency"},
                     "AlarmTopic": {"Ref": "Alarms"},
                     "Topic": {"Ref": "Events"},
                     "FilterPolicy": orjson.dumps(filter_policy(routing_keys)).decode(),

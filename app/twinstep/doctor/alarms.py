@@ -42,6 +42,7 @@ async def _wanted(site: Site) -> list[tuple[str, str]]:
     """Each metric that should have an alarm, and the value of its dimension."""
     found, names = await functions(site), site.names
     wanted = [("Errors", each.name) for part, each in found.items() if part != "api"]
+    wanted.append(("stuck", names.deployment))
     if api := await http_api(site):
         wanted.append(("5xx", api["ApiId"]))
     for queue in (names.steps, names.jobs, *await subscribers_queues(site)):

@@ -46,8 +46,8 @@ async def check_mapping(site: Site, name: str) -> Findings:
     timeout_s, hidden_s = consumer.configuration["Timeout"], int(queue["VisibilityTimeout"])
     if hidden_s < _TIMEOUTS_HIDDEN * timeout_s:
         yield warning(
-            f"Its visibility timeout is {hidden_s} s, under {_TIMEOUTS_HIDDEN} times the consumer's "
-            f"{timeout_s} s, so a message may be received again while it is in hand.",
+            f"Its visibility timeout is {hidden_s} s, under {_TIMEOUTS_HIDDEN} times the "
+            f"consumer's {timeout_s} s, so a message may be received again while it is in hand.",
             set_attribute(queue, "VisibilityTimeout", _TIMEOUTS_HIDDEN * timeout_s),
         )
     yield passed("The consumer function takes its messages, and reports those that fail.")
@@ -79,7 +79,7 @@ async def check_concurrency(site: Site) -> Findings:
         yield warning(
             f"The queues may ask for {backlog:,} invocations, and the consumer is held to {own:,}. "
             "A message that is throttled often enough becomes a dead letter.",
-            "Reserve more for the consumer, or lower each mapping's maximum concurrency.",
+            "Reserve more for the consumer, or lower the parameter QueueConcurrency.",
         )
     competing = backlog if own is None else 0
     if (left := reserved.get("api")) is None:
@@ -92,7 +92,7 @@ async def check_concurrency(site: Site) -> Findings:
             "A purchase that finds none free is turned away. A new account may have only 10.",
             "Reserve more for the API function."
             if reserved.get("api") is not None
-            else f"Lower each mapping's maximum concurrency until AWS grants more: {_QUOTA} {wanted}",
+            else f"Lower the parameter QueueConcurrency until AWS grants more: {_QUOTA} {wanted}",
         )
     yield passed(f"Of {in_all:,} invocations at once, a backlog leaves the API up to {left:,}.")
 
@@ -112,5 +112,6 @@ async def check_loop_detection(site: Site) -> Findings:
     else:
         yield warning(
             "Lambda will stop a job that waits by sending itself again, at about the 16th time.",
-            f"aws lambda put-function-recursion-config --function-name {name} --recursive-loop Allow",
+            f"aws lambda put-function-recursion-config --function-name {name} "
+            "--recursive-loop Allow",
         )

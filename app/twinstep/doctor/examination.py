@@ -8,17 +8,18 @@ from tempfile import TemporaryDirectory
 
 from twinstep.aws.clients import open_clients
 from twinstep.core.clock import SystemClock
+from twinstep.core.errors import Misconfigured
 from twinstep.core.ports import Clock
 from twinstep.doctor import alarms, consumers, queues, stores, table
 from twinstep.doctor.account import BOUNDS
 from twinstep.doctor.clocks import check_clock
 from twinstep.doctor.contents import served_catalog
-from twinstep.doctor.findings import Finding, conclude
+from twinstep.doctor.findings import Finding, Stop, conclude
 from twinstep.doctor.functions import check_deployment, functions
 from twinstep.doctor.gateway import check_api
 from twinstep.doctor.probe import ProbeOptions, probe
 from twinstep.doctor.site import Site
-from twinstep.doctor.tokens import check_tokens
+from twinstep.doctor.tokens import check_tokens, signing_settings
 from twinstep.settings import Settings
 
 Check = Awaitable[list[Finding]]
@@ -32,6 +33,18 @@ async def open_site(
         async with open_clients(bounds=BOUNDS) as clients:
             clock = clock or SystemClock()
             yield Site(clients, settings, clock, Path(scratch), uses_lambda=uses_lambda)
+
+
+async def stacks_signing_settings(own: Settings) -> Settings:
+    """For `twinstep token`: the secret, issuer, audience and scopes that the stack's API has."""
+    async with open_site(own) as site:
+        try:
+            found = await signing_settings(site) if await functions(site) else None
+        except Stop as stop:
+            raise Misconfigured(f"{stop.finding.detail} {stop.finding.remedy or ''}") from stop
+        if found is None:
+            raise Misconfigured(f"no stack named {own.name} in {site.aws.region} has a secret")
+        return found
 
 
 async def examine(

@@ -23,7 +23,7 @@ class _Deployed(Settings):
 
     @classmethod
     def settings_customise_sources(
-        cls, *_: Any, **sources: PydanticBaseSettingsSource
+        cls, *_: Any, **sources: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return (sources["init_settings"],)
 

@@ -13,15 +13,14 @@ from uuid import uuid4
 
 import aiohttp
 import orjson
-from pydantic import SecretStr
 
 from twinstep.api.tokens import issue_token
 from twinstep.core.codec import JsonObject
 from twinstep.doctor.contents import served_catalog
 from twinstep.doctor.findings import Finding, Findings, Stop, blocked, conclude, failed, passed
-from twinstep.doctor.functions import secret_of, settings_of
 from twinstep.doctor.gateway import READ_LOGS, TIMEOUT, addresses
 from twinstep.doctor.site import Site
+from twinstep.doctor.tokens import signing_settings
 from twinstep.worker.consumer import cancel_all
 
 PLAYER = "twinstep:doctor"
@@ -106,16 +105,15 @@ class _Visit:
         return self._completed[step]
 
     async def _tokens(self, site: Site) -> tuple[str, str]:
-        settings, actor = await settings_of(site, "api"), self._options.actor or PLAYER
-        if not (secret := await secret_of(site, "api", "jwt_secret")):
+        actor = self._options.actor or PLAYER
+        if not (signer := await signing_settings(site)):
             remedy = (
                 "Give the servers and the doctor a TWINSTEP_JWT_SECRET. It works beside a JWKS."
             )
             raise Stop(blocked("There is no secret to sign the probe's tokens with.", remedy))
-        if settings.admin_subjects and actor not in settings.admin_subjects:
+        if signer.admin_subjects and actor not in signer.admin_subjects:
             detail = f"{actor} is not among TWINSTEP_ADMIN_SUBJECTS."
             raise Stop(blocked(detail, "Give your own subject with --actor."))
-        signer = settings.model_copy(update={"jwt_secret": SecretStr(secret)})
         ttl_s = int(300 + 5 * self._options.wait_s)
         admin = issue_token(signer, actor, admin=True, ttl_s=ttl_s)
         return admin, issue_token(signer, PLAYER, ttl_s=ttl_s)

@@ -6,6 +6,7 @@ from cryptography import x509
 
 from twinstep.core.clock import to_datetime
 from twinstep.core.errors import Misconfigured, Unavailable
+from twinstep.core.names import GOOGLE_CATCH_UP_JOB
 from twinstep.doctor.contents import api_lacks_library, file_of_api, served_catalog
 from twinstep.doctor.findings import Finding, Findings, failed, passed, warning
 from twinstep.doctor.functions import function, functions, secret_of, settings_of
@@ -32,7 +33,8 @@ def _not_bundled(store: str) -> Finding:
 
 
 async def check_apple(site: Site) -> Findings:
-    paths, roots = (await settings_of(site, "api")).apple_roots, []
+    paths = (await settings_of(site, "api")).apple_roots
+    roots: list[x509.Certificate] = []
     if not paths:
         yield failed("TWINSTEP_APPLE_ROOTS is not set, so the store's orders get 503.", _GET_ROOT)
     if await api_lacks_library(site, "appstoreserverlibrary"):
@@ -102,10 +104,13 @@ async def _google_on_lambda(site: Site) -> Findings:
     consumer = (await function(site, "consumer")).configuration["FunctionArn"]
     rules = await site.aws.ask("events", "list_rule_names_by_target", TargetArn=consumer)
     for name in rules["RuleNames"]:
-        if (await site.aws.ask("events", "describe_rule", Name=name))["State"] != "DISABLED":
+        rule = await site.aws.ask("events", "describe_rule", Name=name)
+        targets = await site.aws.every("events", "list_targets_by_rule", "Targets", Rule=name)
+        catches_up = any(GOOGLE_CATCH_UP_JOB in each.get("Input", "") for each in targets)
+        if catches_up and rule["State"] != "DISABLED":
             return
     yield warning(
-        "No schedule invokes the consumer, so a refund whose notification is lost stays unseen.",
+        "No schedule runs the catch-up, so a refund whose notification is lost stays unseen.",
         "Enable the stack's CatchUp rule, or run `twinstep stores catch-up` daily.",
     )
 

@@ -2,15 +2,13 @@
 
 from twinstep.aws import resources
 from twinstep.aws.item import table_schema
-from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import JsonObject
 from twinstep.doctor.findings import Findings, Stop, failed, not_checked, passed, warning
 from twinstep.doctor.functions import emulator_of
 from twinstep.doctor.site import Site, fact, ignored_by_emulator
-from twinstep.operations.transactions import STUCK_AFTER_S
+from twinstep.operations.transactions import MOST_STUCK_COUNTED, STUCK_AFTER_S, count_stuck
 
 _SERVING = ("ACTIVE", "UPDATING")
-_MAX_STUCK = 100
 
 
 @fact
@@ -42,7 +40,8 @@ async def check_table(site: Site) -> Findings:
         yield failed(f"The keys of the table {name} are not Twinstep's.", "Choose another name.")
     elif not _has_index(table):
         yield failed(
-            f"The table has no active index `{resources.PENDING_INDEX}`, to find stuck transactions.",
+            f"The table has no active index `{resources.PENDING_INDEX}`, "
+            "to find stuck transactions.",
             f"Add it, with the numbers {resources.PENDING_PARTITION_KEY} and "
             f"{resources.PENDING_SORT_KEY} as its keys, and wait until it is active.",
         )
@@ -55,7 +54,8 @@ async def check_table(site: Site) -> Findings:
     if table.get("BillingModeSummary", {}).get("BillingMode") != resources.BILLING_MODE:
         yield warning(
             "The table's capacity is provisioned, so a burst of purchases will be throttled.",
-            f"aws dynamodb update-table --table-name {name} --billing-mode {resources.BILLING_MODE}",
+            f"aws dynamodb update-table --table-name {name} "
+            f"--billing-mode {resources.BILLING_MODE}",
         )
     warm = table.get("WarmThroughput", {}).get("WriteUnitsPerSecond")
     yield passed(
@@ -123,9 +123,8 @@ async def check_stuck(site: Site) -> Findings:
     table = await _description(site)
     if not (table and _has_index(table)):
         raise Stop(not_checked("There is no index of pending transactions."))
-    before_us = site.clock.now_us() - STUCK_AFTER_S * US_PER_S
-    if stuck := len(await site.store.pending(before_us=before_us, limit=_MAX_STUCK)):
-        count = f"{stuck} or more" if stuck == _MAX_STUCK else stuck
+    if stuck := await count_stuck(site.store, site.clock):
+        count = f"{stuck} or more" if stuck == MOST_STUCK_COUNTED else stuck
         yield failed(
             f"Transactions pending for over {STUCK_AFTER_S // 60} minutes: {count}.",
             "Check that the step queue is being consumed, and run `twinstep transactions stuck`.",

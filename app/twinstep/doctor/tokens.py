@@ -45,6 +45,12 @@ async def check_tokens(site: Site) -> Findings:
         yield passed("The secret is long enough.")
 
 
+async def signing_settings(site: Site) -> Settings | None:
+    """Those that make a token which the deployed API takes, if it has a secret."""
+    secret, settings = await secret_of(site, "api", "jwt_secret"), await settings_of(site, "api")
+    return settings.model_copy(update={"jwt_secret": SecretStr(secret)}) if secret else None
+
+
 async def _provider(settings: Settings) -> Findings:
     try:
         refuse_shared_keys(settings)
@@ -58,7 +64,8 @@ async def _provider(settings: Settings) -> Findings:
     if "auth0.com" in f"{settings.jwks_url} {settings.jwt_issuer}" and not settings.admin_subjects:
         yield warning(
             "In Auth0 without RBAC, any user may ask for the admin's scope.",
-            "List your staff in TWINSTEP_ADMIN_SUBJECTS (AdminSubjects, in a stack), or turn on RBAC.",
+            "List your staff in TWINSTEP_ADMIN_SUBJECTS (AdminSubjects, in a stack), "
+            "or turn on RBAC.",
         )
     try:
         keys = await fetch_keys(str(settings.jwks_url))

@@ -17,6 +17,7 @@ from twinstep.engine.executor import Executor
 from twinstep.operations.staff_log import StaffLog
 
 STUCK_AFTER_S = 300
+MOST_STUCK_COUNTED = 100
 _STUCK = "stuck"
 _ID = re.compile(r"[0-9a-f]{32}")
 
@@ -100,6 +101,12 @@ async def stuck(store: Store, clock: Clock, *, after_s: int, limit: int) -> list
     """The oldest that are still pending. It asks an index that holds nothing else."""
     rows = await store.pending(before_us=clock.now_us() - after_s * US_PER_S, limit=limit)
     return [TRANSACTIONS.decode(row.data) for row in rows]
+
+
+async def count_stuck(store: Store, clock: Clock) -> int:
+    """It decodes none, since a record that this release cannot read is stuck too."""
+    before_us = clock.now_us() - STUCK_AFTER_S * US_PER_S
+    return len(await store.pending(before_us=before_us, limit=MOST_STUCK_COUNTED))
 
 
 async def stuck_page(

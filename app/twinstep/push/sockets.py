@@ -29,6 +29,11 @@ class Socket(BaseModel):
     server: str | None = None
     """The reply queue of the server that holds it, or None if API Gateway does."""
 
+    @property
+    def open_until_s(self) -> int:
+        """A server closes its own when the token expires. API Gateway has to be told to."""
+        return self.expires_at_s if self.server else self.opened_at_s + LONGEST_CONNECTION_S
+
 
 class Sockets(BuiltInState):
     kind = "sockets"
@@ -86,10 +91,14 @@ class Push:
         try:
             if socket.server:
                 await self._replies.send(ReplyTo(socket.server, connection), {"lines": lines})
-            elif self._gateway:
+            elif not self._gateway:
+                return False
+            elif socket.expires_at_s > self._now_s():
                 for line in lines:
                     await self._gateway.post(connection, line)
-            else:
+            else:  # So that its client signs in again, and catches up.
+                await self._gateway.close(connection)
+                await self._set(player, connection, None)
                 return False
         except Gone:
             # API Gateway also calls a connection gone while its handshake is still finishing.
@@ -112,7 +121,7 @@ class Push:
             if socket:
                 sockets = dict([*sockets.items(), (connection, socket)][-MAX_SOCKETS:])
             version = next_version(self._clock.now_us(), *rows.values())
-            until_s = max((each.expires_at_s for each in sockets.values()), default=None)
+            until_s = max((each.open_until_s for each in sockets.values()), default=None)
             states = (
                 Sockets(by_id=sockets) if sockets else None,
                 SocketOwner(player=player) if socket else None,
@@ -130,7 +139,7 @@ class Push:
 
     def _live(self, row: Row | None) -> dict[str, Socket]:
         now_s, sockets = self._now_s(), Sockets.of(None if is_closed(row) else row)
-        return {name: s for name, s in sockets.by_id.items() if s.expires_at_s > now_s}
+        return {name: s for name, s in sockets.by_id.items() if s.open_until_s > now_s}
 
     def _now_s(self) -> int:
         return self._clock.now_us() // US_PER_S

@@ -39,6 +39,9 @@ class ApiFunction(Function[Runtime]):
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         options = self._runtime.options
+        # An HTTP API has decoded the path, and Mangum has done so again.
+        if http := scope["aws.event"]["requestContext"].get("http"):
+            scope["path"] = http["path"]
         # A named stage of an HTTP API leaves its name at the front of the path.
         stage = scope["aws.event"]["requestContext"].get("stage")
         if stage and scope["aws.event"].get("rawPath", "").startswith(f"/{stage}/"):

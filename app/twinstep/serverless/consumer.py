@@ -6,6 +6,7 @@ from functools import partial
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Misconfigured
 from twinstep.core.ports import Delivery
+from twinstep.operations.transactions import count_stuck
 from twinstep.serverless.function import WIND_DOWN_S, Context, Function, in_time
 from twinstep.wiring import Runtime, open_runtime
 from twinstep.worker.consumer import SETTLE_WITHIN_S
@@ -22,6 +23,10 @@ class ConsumerFunction(Function[Runtime]):
     def _handle(self, event: JsonObject, context: Context) -> JsonObject:
         if "job" in event:  # From a schedule. On the queue it has retries and a dead letter.
             self._loop.run_until_complete(self._runtime.jobs.client.enqueue(event["job"], {}))
+            return {}
+        if event.get("count") == "stuck":  # From a schedule too, for an alarm.
+            counting = count_stuck(self._runtime.store, self._runtime.clock)
+            self._metrics.set("stuck", self._loop.run_until_complete(counting))
             return {}
         records = event["Records"]
         queue = records[0]["eventSourceARN"].rpartition(":")[2]

@@ -1,0 +1,226 @@
+"""Breaks one thing at a time, and sees the doctor name it."""
+
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from tests.doctor.patient import QUEUES
+from tests.stores.app_store import FakeApple
+from tests.stores.market import SHOP
+from tests.stores.play_store import FakeGoogle
+from tests.support.cloudformation import arn
+from tests.support.identity import KeyServer
+from twinstep.aws.item import to_item
+from twinstep.core.rows import Key, Row
+from twinstep.doctor.account import Account
+
+
+def set_ttl(it, enabled, attribute="expires_at"):
+    wanted = {"Enabled": enabled, "AttributeName": attribute}
+    it.aws("dynamodb").update_time_to_live(**it.table, TimeToLiveSpecification=wanted)
+
+
+def leave_pending(it):
+    row = Row(Key("tx#1", "record"), 1, "{}", pending_since_us=1)
+    it.aws("dynamodb").put_item(**it.table, Item=to_item(row))
+
+
+def redrive_after(it, receives, queue="steps-dead"):
+    policy = {"deadLetterTargetArn": arn("sqs", f"{it.name}-{queue}"), "maxReceiveCount": receives}
+    it.set_queue("steps", RedrivePolicy=json.dumps(policy))
+
+
+def reserve(it, part, count):
+    it.aws("lambda").put_function_concurrency(
+        **it.function(part), ReservedConcurrentExecutions=count
+    )
+
+
+ANYWHERE = {
+    "failed table: There is no table": lambda it: it.aws("dynamodb").delete_table(**it.table),
+    "failed table: The table has no active index": lambda it: it.aws("dynamodb").update_table(
+        **it.table, GlobalSecondaryIndexUpdates=[{"Delete": {"IndexName": "pending"}}]
+    ),
+    "warning table: The table's capacity is provisioned": lambda it: it.aws(
+        "dynamodb"
+    ).update_table(
+        **it.table,
+        BillingMode="PROVISIONED",
+        ProvisionedThroughput={"ReadCapacityUnits": 5, "WriteCapacityUnits": 5},
+    ),
+    "failed ttl: TTL is off": lambda it: set_ttl(it, False),
+    "failed ttl: TTL goes by `v`": lambda it: (set_ttl(it, False), set_ttl(it, True, "v")),
+    "warning backups: Point-in-time recovery is off": lambda it: it.set_recovery(False),
+    "failed stuck: Transactions pending for over 5 minutes: 1": leave_pending,
+    "failed queue: There is no queue": lambda it: it.aws("sqs").delete_queue(**it.queue("jobs")),
+    "keeps a message for 60 s": lambda it: it.set_queue("steps-dead", MessageRetentionPeriod="60"),
+    "failed redrive: Its redrive policy does not lead": lambda it: redrive_after(
+        it, 20, "jobs-dead"
+    ),
+    "warning redrive: Its maxReceiveCount is 1": lambda it: redrive_after(it, 1),
+    "warning redrive: Dead letters in": lambda it: it.aws("sqs").send_message(
+        **it.queue("jobs-dead"), MessageBody="dead"
+    ),
+    "failed subscription: It is not subscribed": lambda it: it.aws("sns").unsubscribe(
+        **it.subscription()
+    ),
+    "failed subscription: Its policy": lambda it: it.set_queue(
+        "on-draw-log", Policy='{"Statement": []}'
+    ),
+    "failed subscription: Raw message": lambda it: it.set_subscription(
+        "RawMessageDelivery", "false"
+    ),
+    "failed subscription: Its filter": lambda it: it.set_subscription(
+        "FilterPolicy", '{"type": ["x"]}'
+    ),
+    "warning listeners: No one is subscribed": lambda it: it.aws("sns").unsubscribe(
+        SubscriptionArn=it.listener
+    ),
+    "failed tokens: TWINSTEP_JWT_SECRET is under 32": lambda it: it.settings.update(
+        jwt_secret="short"
+    ),
+    "failed tokens: Neither": lambda it: it.settings.update(jwt_secret=None),
+}
+ON_LAMBDA = {
+    "failed deployment: It has no sockets function": lambda it: it.aws("lambda").delete_function(
+        **it.function("sockets")
+    ),
+    "failed deployment: The consumer function cannot start": lambda it: it.set_variables(
+        "consumer", deadline_s="soon"
+    ),
+    "failed mapping: It has no mapping": lambda it: it.remove_mappings(),
+    "failed mapping: Its mapping is disabled": lambda it: it.set_mapping(Enabled=False),
+    "failed mapping: Its mapping lacks Report": lambda it: it.set_mapping(FunctionResponseTypes=[]),
+    "failed mapping: Its mapping has a filter": lambda it: it.set_mapping(
+        FilterCriteria={"Filters": [{"Pattern": '{"body": ["x"]}'}]}
+    ),
+    "warning mapping: Its mapping has a batching": lambda it: it.set_mapping(
+        MaximumBatchingWindowInSeconds=5
+    ),
+    "warning mapping: Its visibility timeout is 30 s": lambda it: it.set_queue(
+        "jobs", VisibilityTimeout="30"
+    ),
+    "failed concurrency: The api function has a reserved": lambda it: reserve(it, "api", 0),
+    "the consumer is held to 5": lambda it: reserve(it, "consumer", 5),
+    "warning loop_detection": lambda it: it.aws("lambda").put_function_recursion_config(
+        **it.function("consumer"), RecursiveLoop="Terminate"
+    ),
+    "warning listeners: There is no topic": lambda it: it.aws("sns").delete_topic(
+        TopicArn=it.alarms
+    ),
+    "differ in TWINSTEP_JWT_AUDIENCE": lambda it: it.set_variables("api", jwt_audience="game"),
+    "names gone, which is missing": lambda it: it.set_variables("api", jwt_secret_id="gone"),
+}
+
+
+def test_a_healthy_deployment_has_no_complaint_on_servers_or_on_lambda(patient):
+    assert patient.complaints() == ""
+    patient.move_to_lambda()
+    assert patient.complaints() == ""
+
+
+@pytest.mark.parametrize("named", ANYWHERE)
+def test_what_is_broken_is_named(patient, named):
+    ANYWHERE[named](patient)
+
+    assert named in patient.complaints()
+
+
+@pytest.mark.parametrize("named", ON_LAMBDA)
+def test_what_is_broken_on_lambda_is_named(on_lambda, named):
+    ON_LAMBDA[named](on_lambda)
+
+    assert named in on_lambda.complaints()
+
+
+@pytest.mark.parametrize(("lead_s", "named"), [(60, "ahead of"), (-60, "behind")])
+def test_a_wrong_clock(patient, lead_s, named):
+    clock = SimpleNamespace(now_us=lambda: int((time.time() + lead_s) * 10**6))
+
+    assert f"s {named} AWS's" in patient.complaints(clock=clock)
+
+
+def test_a_key_server_that_is_not_pinned_or_is_down(patient):
+    with KeyServer() as keys:
+        pinned = {"jwks_url": keys.url, "jwt_issuer": "issuer", "jwt_audience": "game"}
+        assert patient.complaints(**pinned) == ""
+        assert "Any token under the keys" in patient.complaints(jwks_url=keys.url)
+        assert "any other app" in patient.complaints(**pinned | {"jwt_audience": None})
+
+    assert "failed tokens: From this machine" in patient.complaints(**pinned)
+
+
+def test_the_stores_settings(patient, tmp_path):
+    unset = patient.complaints(catalog=SHOP)
+    for variable in (
+        "APPLE_ROOTS",
+        "GOOGLE_SERVICE_ACCOUNT",
+        "GOOGLE_PUSH_ACCOUNT",
+        "STRIPE_WEBHOOK_SECRET",
+    ):
+        assert f"failed store: TWINSTEP_{variable} is not set" in unset
+
+    with FakeApple() as apple, FakeGoogle() as google:
+        settings = {"catalog": SHOP, **apple.settings(tmp_path), **google.settings()}
+        [only] = patient.complaints(**settings, stripe_webhook_secret="whsec_a").splitlines()
+    assert "No root is named Apple Root CA" in only
+
+    wrong = patient.complaints(**settings | {"apple_roots": "no.cer"}, stripe_webhook_secret="sk_a")
+    assert "has no file no.cer" in wrong
+    assert "does not start with `whsec_`" in wrong
+    assert "Listing voided purchases from this machine failed" in wrong
+
+
+def test_a_bundle_that_lacks_a_stores_library(patient):
+    patient.move_to_lambda(SHOP)
+
+    assert "The bundle lacks Stripe's library" in patient.complaints()
+
+
+@pytest.fixture
+def answers(monkeypatch):
+    """By operation: what AWS would say, where the emulator cannot."""
+    given, find = {}, Account.find
+
+    async def answer(self, service, operation, **request):
+        return given.get(operation) or await find(self, service, operation, **request)
+
+    monkeypatch.setattr(Account, "find", answer)
+    return given
+
+
+def test_a_new_accounts_concurrency(on_lambda, answers):
+    limits = {"ConcurrentExecutions": 10, "UnreservedConcurrentExecutions": 10}
+    answers["get_account_settings"] = {"AccountLimit": limits}
+
+    assert "warning concurrency: Lambda's concurrency is 10" in on_lambda.complaints()
+
+
+def test_an_alarm_that_is_missing_silent_or_going_off(on_lambda, answers):
+    def alarm(metric, of):
+        return {
+            "AlarmName": metric,
+            "MetricName": metric,
+            "Dimensions": [{"Name": "any", "Value": f"{on_lambda.name}{of}"}],
+            "ActionsEnabled": True,
+            "AlarmActions": [on_lambda.alarms],
+            "StateValue": "OK",
+        }
+
+    others = [
+        *(alarm("Errors", f"-{part}") for part in ("consumer", "sockets")),
+        *(alarm("ApproximateAgeOfOldestMessage", f"-{each}") for each in QUEUES),
+        *(alarm("ApproximateNumberOfMessagesVisible", f"-{each}-dead") for each in QUEUES),
+    ]
+
+    def complaints(*changes):
+        stuck = [alarm("stuck", "") | each for each in changes]
+        answers["describe_alarms"] = {"MetricAlarms": [*others, *stuck]}
+        return on_lambda.complaints()
+
+    assert complaints({}) == ""
+    assert "No alarm watches stuck" in complaints()
+    assert "stuck tells no one" in complaints({"ActionsEnabled": False})
+    assert "stuck is going off" in complaints({"StateValue": "ALARM"})
