@@ -11,17 +11,23 @@ Parameters:
   FilterPolicy: {Description: Only for a subscriber's queue., Type: String, Default: "{}"}
 
 Conditions:
+  # The emulator gives a mapping any parameter as text, and the mapping then takes no message.
+  AsUsual: !Equals [!Ref Concurrency, "50"]
   Subscribes: !Not [!Equals [!Ref Topic, ""]]
 
+# ARNs are spelt out, since the emulator forgets a queue's attributes when it updates this stack.
 Resources:
   Queue:
     Type: AWS::SQS::Queue
+    DependsOn: DeadLetters
     Properties:
       QueueName: !Ref Name
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
       VisibilityTimeout: 180
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 20}
+      RedrivePolicy:
+        deadLetterTargetArn: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}-dead
+        maxReceiveCount: 20
 
   DeadLetters:
     Type: AWS::SQS::Queue
@@ -33,13 +39,14 @@ Resources:
 
   Mapping:
     Type: AWS::Lambda::EventSourceMapping
+    DependsOn: Queue
     Properties:
-      EventSourceArn: !GetAtt Queue.Arn
+      EventSourceArn: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}
       FunctionName: !Ref Consumer
       BatchSize: 10
       MaximumBatchingWindowInSeconds: 0 # Any window can add 20 s to a rescue on a quiet queue.
       FunctionResponseTypes: [ReportBatchItemFailures]
-      ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
+      ScalingConfig: {MaximumConcurrency: !If [AsUsual, 50, !Ref Concurrency]}
 
   TopicMaySend:
     Type: AWS::SQS::QueuePolicy
@@ -52,7 +59,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: sns.amazonaws.com}
             Action: sqs:SendMessage
-            Resource: !GetAtt Queue.Arn
+            Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}
             Condition: {ArnEquals: {"aws:SourceArn": !Ref Topic}}
 
   Subscription:
@@ -62,7 +69,7 @@ Resources:
     Properties:
       TopicArn: !Ref Topic
       Protocol: sqs
-      Endpoint: !GetAtt Queue.Arn
+      Endpoint: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${Name}
       RawMessageDelivery: true
       FilterPolicy: !Ref FilterPolicy
 
@@ -72,7 +79,7 @@ Resources:
       AlarmDescription: !Sub ${Name} has dead letters.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Dimensions: [{Name: QueueName, Value: !Sub "${Name}-dead"}]
       Statistic: Maximum
       Period: 60
       EvaluationPeriods: 1
@@ -87,7 +94,7 @@ Resources:
       AlarmDescription: !Sub ${Name} is falling behind.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
+      Dimensions: [{Name: QueueName, Value: !Ref Name}]
       Statistic: Maximum
       Period: 60
       EvaluationPeriods: 1

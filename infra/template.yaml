@@ -85,7 +85,6 @@ Conditions:
   AllowsBrowsers: !Not [!Equals [!Join ["", !Ref CorsOrigins], ""]]
   WarmsWrites: !Not [!Equals [!Ref WarmWriteUnits, "0"]]
   WarmsReads: !Not [!Equals [!Ref WarmReadUnits, "0"]]
-  Warms: !Or [{Condition: WarmsWrites}, {Condition: WarmsReads}]
   OnEmulator: !Not [!Equals [!Ref EmulatorUrl, ""]]
 
 Globals:
@@ -125,10 +124,10 @@ Resources:
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       WarmThroughput: !If
-        - Warms
-        - WriteUnitsPerSecond: !If [WarmsWrites, !Ref WarmWriteUnits, !Ref AWS::NoValue]
+        - WarmsWrites
+        - WriteUnitsPerSecond: !Ref WarmWriteUnits
           ReadUnitsPerSecond: !If [WarmsReads, !Ref WarmReadUnits, !Ref AWS::NoValue]
-        - !Ref AWS::NoValue
+        - !If [WarmsReads, {ReadUnitsPerSecond: !Ref WarmReadUnits}, !Ref AWS::NoValue]
 
   JwtSecret:
     Type: AWS::SecretsManager::Secret
@@ -148,7 +147,7 @@ Resources:
       Parameters:
         Name: !Sub ${AWS::StackName}-steps
         Consumer: !Ref ConsumerFunction
-        Concurrency: !Ref QueueConcurrency
+        Concurrency: !If [OnEmulator, 50, !Ref QueueConcurrency]
         AlarmTopic: !Ref Alarms
         AlarmAgeSeconds: 60
 
@@ -159,7 +158,7 @@ Resources:
       Parameters:
         Name: !Sub ${AWS::StackName}-jobs
         Consumer: !Ref ConsumerFunction
-        Concurrency: !Ref QueueConcurrency
+        Concurrency: !If [OnEmulator, 50, !Ref QueueConcurrency]
         AlarmTopic: !Ref Alarms
 
   # Functions

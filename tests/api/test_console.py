@@ -90,7 +90,13 @@ async def test_lots_and_standings_page_and_are_for_staff_alone(rig, http):
     standings = await listed(http, f"admin/players/{PLAYER}/lotteries", limit=1)
 
     assert lots == [{"currency": "gem", "units": 200, "unit_price": "6/5", "paid_in": "JPY"}]
-    assert [each["lottery"] for each in standings] == ["festival", "raid_box", "standard"]
+    assert [each["lottery"] for each in standings] == [
+        "armoury",
+        "chest",
+        "festival",
+        "raid_box",
+        "standard",
+    ]
     own = await http.get("/v1/me/lotteries/standard", headers=bearer(PLAYER))
     assert standings[-1] == own.json()
     assert (await http.get("/v1/me/lotteries", headers=bearer(PLAYER))).status_code == 404

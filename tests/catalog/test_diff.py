@@ -51,7 +51,7 @@ def test_a_change_is_told_in_a_designers_words_and_loses_nothing(told, edit, lin
         (BUNDLED, renamed("ssr", "five", ""), "lose their pity towards ssr"),
         (BUNDLED, renamed("heroes", "stars", ""), "lose their pity towards ssr"),
         (BUNDLED, edited((", guarantee_after: 1", "")), "guarantee of a featured ssr"),
-        (BUNDLED, renamed("raid_box", "chest", ""), "lose their boxes"),
+        (BUNDLED, renamed("raid_box", "crate", ""), "lose their boxes"),
         (BUNDLED, renamed("jackpot", "top", ""), "boxes lose dragon_knight in jackpot"),
         (BUNDLED, renamed("festival_step_up", "ladder", ""), "the stage that they have reached"),
         (BUNDLED, edited((LAST_STAGE, "")), "any stage past 2"),
@@ -76,7 +76,7 @@ def test_a_rename_is_told_once_and_only_a_rollback_may_go_back_on_it(told):
     assert told(BUNDLED) == []
     assert told(TONIC) == ["item tonic: id: potion → tonic"]
     assert all(": id: " in each for each in told(all_renamed()))
-    assert len(told(BUNDLED, all_renamed(), losses=True)) == 11
+    assert len(told(BUNDLED, all_renamed(), losses=True)) == 12
     assert all(": id: " in each for each in told(BUNDLED, all_renamed(), rollback=True))
     chained = renamed("tonic", "brew", "[potion, tonic]", TONIC)
     back = renamed("tonic", "potion", "[potion, tonic]", TONIC)

@@ -48,7 +48,8 @@ def test_a_check_that_is_denied_is_not_checked_and_the_rest_go_on(stack, proxy):
 
 def test_the_probe_needs_a_worker_and_leaves_the_reports_and_the_audit_as_they_were(stack):
     def reports():
-        return [stack.command("report", each).stdout for each in ("sales", "unused-balance")]
+        asked = ["sales"], ["unused-balance", "--at", "2999-01-01"]
+        return [stack.command("report", *each).stdout for each in asked]
 
     probing, before = ("--probe", "--url", stack.serve().url), reports()
     assert all(before)

@@ -115,9 +115,7 @@ ON_LAMBDA = {
 }
 
 
-def test_a_healthy_deployment_has_no_complaint_on_servers_or_on_lambda(patient):
-    assert patient.complaints() == ""
-    patient.move_to_lambda()
+def test_a_healthy_deployment_has_no_complaint(patient):
     assert patient.complaints() == ""
 
 

@@ -12,6 +12,7 @@ from twinstep.economy.inbox.mechanic import get_inbox
 from twinstep.economy.inventory.mechanic import get_inventory
 from twinstep.economy.inventory.model import Stack
 from twinstep.economy.lottery.mechanic import get_standing
+from twinstep.economy.packs.sales import sales_report
 from twinstep.economy.packs.views import get_orders, list_packs
 from twinstep.economy.wallet.mechanic import get_wallet
 from twinstep.economy.wallet.unused_balance import unused_balances
@@ -60,7 +61,9 @@ async def test_everything_survives_a_rename_and_its_rollback(tmp_path):
         first_gift = min(name for name, goods in shop.inbox().items() if "potion" in str(goods))
         assert code(await shop.claim(first_gift)) == "completed"
         held = [(k, row.data) for k, row in shop.store.rows.items() if "player#" in k.partition]
-        assert not re.search(rf"{NEW_IDS}|ladder|once|stars", str(held))
+        # A ledger entry's draws are in the ids of the catalogue that it names.
+        state = re.sub(r'"draws":\[.*?\]\]\}\]|"product":"\w+"', "", str(held))
+        assert not re.search(rf"{NEW_IDS}|ladder|once|stars", state)
 
         after = await seen(shop, "raid_box2")
         await serve(shop, tmp_path, BUNDLED)
@@ -122,6 +125,32 @@ async def test_a_pack_keeps_its_count_and_its_refund_finds_the_goods(tmp_path):
         shown = [(each.pack, each.taken) for each in (await get_orders(player, ALL)).entries]
         assert shown == [("tiny", [{"currency": "jewel", "amount": 3000}])] * 2
         assert shop.wallet().balance == 0
+        ever = (datetime(year, 1, 1, tzinfo=UTC) for year in (2000, 2999))
+        report = await sales_report(shop.store, *ever, player.catalog.renames)
+        assert [pack for _, _, pack, _ in report.sales] == ["tiny"]
+
+
+async def test_the_audit_follows_a_rename_of_anything_that_any_product_uses(tmp_path):
+    catalog = loaded(tmp_path, BUNDLED)
+    sections = "currencies", "items", "energies", "passes", "lotteries", "products", "packs"
+    text = BUNDLED.replace("counter: ", "counter: of_")
+    before = text
+    for old in {name for section in sections for name in getattr(catalog, section)} - {"spark"}:
+        text = renamed(old, f"{old}2", text=text)
+    text = text.replace("reset: monthly2", "reset: monthly")
+    async with Shop() as shop:
+        await shop.run(PLAYER, acquire=[paid(90_000, 90_000), grant("elixir", 5)])
+        for order, edition in enumerate((before, text, before)):
+            served = await serve(shop, tmp_path, edition)
+            for pack in served.packs:
+                crediting = shop.runtime.payments.credit_as_admin
+                await crediting(
+                    PLAYER, "steam", f"{order}{pack}", pack, options=shop.runtime.options
+                )
+            codes = [code(await shop.buy(PLAYER, product)) for product in served.products]
+
+            assert codes.count("completed") > len(codes) / 2
+            assert (await audit(shop.store, shop.clock)).violations == []
 
 
 async def test_reports_and_the_audit_use_todays_ids(tmp_path):

@@ -128,8 +128,6 @@ class Deployment:
                 return not self._resolve(condition)
             case {"Fn::Equals": [left, right]}:
                 return str(self._resolve(left)) == str(self._resolve(right))
-            case {"Fn::Or": conditions}:
-                return any(self._holds(each["Condition"]) for each in conditions)
             case {"Fn::Split": [glue, text]}:
                 return self._resolve(text).split(glue)
             case {"Fn::Select": [place, choices]}:

@@ -52,7 +52,7 @@ def write_template(manifest: Manifest, folder: Path) -> None:
                 "Parameters": {
                     "Name": {"Fn::Sub": Names("${AWS::StackName}").subscriber(subscriber)},
                     "Consumer": {"Ref": "ConsumerFunction"},
-                    "Concurrency": {"Ref": "QueueConcurrency"},
+                    "Concurrency": {"Fn::If": ["OnEmulator", 50, {"Ref": "QueueConcurrency"}]},
                     "AlarmTopic": {"Ref": "Alarms"},
                     "Topic": {"Ref": "Events"},
                     "FilterPolicy": orjson.dumps(filter_policy(routing_keys)).decode(),

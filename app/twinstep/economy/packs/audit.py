@@ -58,6 +58,7 @@ def _credited(step: Credit, evidence: Evidence[Catalog]) -> Iterator[Fault]:
     pack = evidence.catalog.packs[step.pack]
     written: list[dict[str, Any]] = [*pack.acquire * step.quantity]
     written += pack.first_time if evidence.result.get("first_time") else ()
+    order.sale.pack = evidence.catalog.renames.today("packs", order.sale.pack)
     owed = [paid_goods(evidence.catalog, order.sale)]
     for each in written:
         if kind := _GIVING.get(each["action"]):

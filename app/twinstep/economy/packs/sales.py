@@ -62,7 +62,7 @@ class SalesReport:
     """By whether the pack has paid currency, and by store, pack and money."""
     _units: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
 
-    def add_order(self, store: str, order: Order) -> None:
+    def add_order(self, store: str, order: Order, renames: Renames) -> None:
         sale = order.sale
         if sale is None or sale.sandbox:
             return
@@ -71,7 +71,8 @@ class SalesReport:
         sold = self.start <= sale.at < self.end
         if not (sold or during):
             return
-        group = sale.has_currency, store, sale.pack, sale.price.currency
+        store, pack = renames.today("stores", store), renames.today("packs", sale.pack)
+        group = sale.has_currency, store, pack, sale.price.currency
         sales = self.sales.setdefault(group, Sales())
         if sold:
             sales.orders += 1
@@ -139,6 +140,6 @@ async def sales_report(
             if row.key.name.startswith(LEDGER_PREFIX):
                 report.add_entry(LEDGER_ENTRIES.decode(row.data), renames)
             elif is_shared(row.key) and (named := kind_and_name(row.key))[0] == Order.kind:
-                report.add_order(named[1].partition("/")[0], Order.of(row))
+                report.add_order(named[1].partition("/")[0], Order.of(row), renames)
         if (after := page.next) is None:
             return report
