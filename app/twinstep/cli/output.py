@@ -12,7 +12,8 @@ def plain(text: str) -> str:
 
 def inert(text: str) -> str:
     """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{text}" if text.startswith(tuple("=+-@＝＋－＠")) else text
+    text = text.replace("\r", " ")  # Some Pythons leave it unquoted, and it would start a row.
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
 def print_json(value: object) -> None:

@@ -8,6 +8,7 @@ MAX_COMMIT_WRITES = 100
 MAX_COMMIT_BYTES = 4 * 1024 * 1024
 MAX_ROW_BYTES = 400 * 1024
 _PLAYER_PREFIX = "player#"
+SHARED_PREFIX = "shared#"
 
 
 class Key(NamedTuple):
@@ -26,8 +27,10 @@ def player_of(key: Key) -> str | None:
 
 def kind_and_name(key: Key) -> tuple[str, str]:
     """Of the state at a key, whether it is a player's or shared."""
-    shared = key.partition.startswith("shared#")
-    kind, _, name = (key.partition.removeprefix("shared#") if shared else key.name).partition("#")
+    shared = key.partition.startswith(SHARED_PREFIX)
+    kind, _, name = (key.partition.removeprefix(SHARED_PREFIX) if shared else key.name).partition(
+        "#"
+    )
     return kind, name
 
 

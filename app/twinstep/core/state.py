@@ -7,13 +7,11 @@ from pydantic import BaseModel, ValidationError
 
 from twinstep.core.codec import JsonObject, unreadable
 from twinstep.core.renames import Translate
-from twinstep.core.rows import Key, Row, kind_and_name, player_partition
-
-_SHARED_PREFIX = "shared#"
+from twinstep.core.rows import SHARED_PREFIX, Key, Row, kind_and_name, player_partition
 
 
 def is_shared(key: Key) -> bool:
-    return key.partition.startswith(_SHARED_PREFIX)
+    return key.partition.startswith(SHARED_PREFIX)
 
 
 class State(BaseModel):
@@ -44,7 +42,7 @@ class State(BaseModel):
     @classmethod
     def key(cls, player: str, name: str) -> Key:
         if cls.shared:
-            return Key(f"{_SHARED_PREFIX}{cls.kind}#{name}", f"{cls.kind}#")
+            return Key(f"{SHARED_PREFIX}{cls.kind}#{name}", f"{cls.kind}#")
         return Key(player_partition(player), f"{cls.kind}#{name}")
 
     @classmethod

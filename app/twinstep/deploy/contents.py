@@ -75,7 +75,7 @@ def add_libraries(
 
 
 def add_twinstep(tree: Path) -> None:
-    left_out = shutil.ignore_patterns(*_NEVER, "cdk", "cli", "deploy", "local")
+    left_out = shutil.ignore_patterns(*_NEVER, "cdk", "cli", "deploy", "doctor", "local")
     shutil.copytree(_HERE.parent, tree / "twinstep", ignore=left_out)
     _add(tree, _HERE / "lambdas")
 

@@ -7,12 +7,13 @@ import aiohttp
 from yarl import URL
 
 from twinstep.catalog.loading import CatalogError, load_without_steps
+from twinstep.core.reading import read_row
 from twinstep.doctor.findings import Stop, blocked, not_checked
 from twinstep.doctor.functions import function, functions, settings_of
 from twinstep.doctor.site import Site, fact
 from twinstep.economy.catalog import Catalog
 from twinstep.remote.services import Services
-from twinstep.shop.publications import SCHEDULE_KEY, Schedule, read_row
+from twinstep.shop.publications import SCHEDULE_KEY, Schedule
 from twinstep.shop.versions import CatalogVersions
 
 _TASK_ROOT = "/var/task/"

@@ -17,6 +17,7 @@ from twinstep.core.clock import US_PER_S, timed
 from twinstep.core.erasure import BeingErased
 from twinstep.core.errors import Conflict, Rejected, TwinstepError, Unavailable, Unreadable
 from twinstep.core.plan import Plan
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Delete, Key, Put, Row, next_version
 from twinstep.core.steps import Refused
 from twinstep.core.transaction import (
@@ -209,7 +210,7 @@ class Executor:
 
     async def find(self, transaction_id: str) -> Transaction | None:
         key = transaction_key(transaction_id)
-        row = (await self._environment.store.read([key])).get(key)
+        row = await read_row(self._environment.store, key)
         stored = TRANSACTIONS.decode(row.data) if row else None
         return None if stored and stored.is_fence else stored
 

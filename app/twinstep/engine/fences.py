@@ -2,6 +2,7 @@
 
 from twinstep.core.backoff import Backoff
 from twinstep.core.errors import Conflict, Rejected
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Put, next_version, version_of
 from twinstep.core.steps import Refused
 from twinstep.core.transaction import TRANSACTIONS, Commit, Transaction, transaction_key
@@ -31,7 +32,7 @@ async def _find_or_put(
     store, key = environment.store, transaction_key(transaction_id)
     conflicts = Backoff(_TRIES)
     while True:
-        row = (await store.read([key])).get(key)
+        row = await read_row(store, key)
         if row and not (stored := TRANSACTIONS.decode(row.data)).is_fence:
             return stored
         now_us = environment.clock.now_us()

@@ -11,6 +11,7 @@ from twinstep.core.backoff import Backoff
 from twinstep.core.clock import US_PER_S, to_datetime, to_us
 from twinstep.core.errors import Conflict, Rejected
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Key, Put, Row, next_version, version_of
 from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
@@ -52,7 +53,7 @@ class Broadcasting:
         )
         digest = fingerprint if key is None else _digest(key)
         row_key, conflicts = broadcast_key(digest), Backoff(_TRIES)
-        while not (row := (await self._store.read([row_key])).get(row_key)):
+        while not (row := await read_row(self._store, row_key)):
             now_us = self._clock.now_us()
             sent = Broadcast(
                 id=broadcast_id(now_us, digest),

@@ -11,6 +11,7 @@ from twinstep.core.clock import to_datetime
 from twinstep.core.errors import Rejected
 from twinstep.core.paging import Entries, Paging, cursor_at
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Key
 from twinstep.economy.changes import Difference
 from twinstep.shop.publications import (
@@ -22,7 +23,6 @@ from twinstep.shop.publications import (
     Schedule,
     publication_key,
     read_publication,
-    read_row,
 )
 from twinstep.shop.versions import CatalogVersions
 

@@ -13,6 +13,7 @@ from twinstep.core.clock import to_datetime
 from twinstep.core.codec import JsonObject
 from twinstep.core.errors import Conflict, Rejected
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.renames import Renames
 from twinstep.core.rows import MAX_COMMIT_WRITES, Put, Row, Write, next_version, version_of
 from twinstep.economy.catalog import Catalog
@@ -117,7 +118,7 @@ class CodeDesk:
 
     async def _row(self, name: str) -> Row | None:
         key = Code.key("", name)
-        return (await self._store.read([key])).get(key)
+        return await read_row(self._store, key)
 
     def _put(self, name: str, code: Code, read: Row | None) -> Put:
         version = next_version(self._clock.now_us(), read)

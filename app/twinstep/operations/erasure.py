@@ -15,6 +15,7 @@ from twinstep.core.backoff import Backoff
 from twinstep.core.erasure import Erasure, closed_gate, erasure_key, erasure_of, gate_key
 from twinstep.core.errors import Conflict, Rejected, Unavailable
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import (
     MAX_COMMIT_BYTES,
     MAX_COMMIT_WRITES,
@@ -96,7 +97,7 @@ class Eraser:
         return f"{ALIAS_PREFIX}{self._random.getrandbits(64):016x}"
 
     async def _marker(self) -> Row | None:
-        return (await self._store.read([self._key])).get(self._key)
+        return await read_row(self._store, self._key)
 
     async def _find(self, *, begun: bool = False) -> list[Finding]:
         findings = await find_player(
@@ -155,7 +156,7 @@ class Eraser:
                 await self._commit([latest], running)
             except Conflict as conflict:
                 await conflicts.pause_or_raise(conflict)
-                row = (await self._store.read([key])).get(key)
+                row = await read_row(self._store, key)
                 latest = found.by.find(row) if row else None
             else:
                 self._moved += 1

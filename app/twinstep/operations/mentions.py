@@ -14,10 +14,9 @@ from typing import Any
 
 from twinstep.core.rows import Key, Row, kind_and_name, player_of, player_partition
 from twinstep.core.state import BuiltInState, declared_states, is_shared
-from twinstep.economy.mechanics import MECHANICS
+from twinstep.economy.mechanics import BUILT_IN_ACTIONS
 from twinstep.economy.packs.accounts import account_token
 
-_BUILT_IN_ACTIONS = {s.action for m in MECHANICS for s in (*m.steps, *m.internal_steps)}
 _PROSE_FIELDS = {"reason", "message", "detail"}
 _STEP_FIELDS = {"id", "step", "action", "kind", "name", "phase", "status", "event"}
 _ORDINARY = re.compile(r"[a-z_]+|[A-Za-z]{1,7}|[\d.-]{1,7}")
@@ -146,7 +145,7 @@ class Mentions:
             if name == "name" and isinstance(kind, str) and kind not in self._built_in_kinds:
                 return self._studios(fields[name], kind)  # Just as its row's name is.
             asked = name not in _STEP_FIELDS or not fields.keys() & {"id", "step"}
-            if fields["action"] not in _BUILT_IN_ACTIONS and name != "action" and asked:
+            if fields["action"] not in BUILT_IN_ACTIONS and name != "action" and asked:
                 return self._studios(fields[name], name)
         return self._built_in(fields[name], name)
 

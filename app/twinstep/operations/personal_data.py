@@ -11,12 +11,12 @@ from twinstep.core.erasure import ERASURE_PREFIX, erasure_key, erasure_of, is_cl
 from twinstep.core.errors import Rejected
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import every_row, read_row
 from twinstep.core.rows import Key, Row, kind_and_name, player_of
 from twinstep.core.transaction import TRANSACTION_PREFIX
 from twinstep.operations.mentions import ALIAS_PREFIX, Finding, Mentions
 from twinstep.shop.versions import CATALOG_PREFIX, unpack
 
-_PAGE_ROWS = 1000
 ANY_ALIAS = ALIAS_PREFIX + "0" * 16
 
 
@@ -28,22 +28,18 @@ async def find_player(
     suspects: list[Row] = []
     longer_ids: set[str] = set()
     chunks: list[str] = []
-    in_catalog, after = False, None
-    while True:
-        page = await store.scan(limit=_PAGE_ROWS, after=after)
-        for row in page.rows:
-            if row.key.partition.startswith(CATALOG_PREFIX):
-                chunks.append(row.data)
-                if len(chunks) == json.loads(row.data)["of"]:
-                    in_catalog |= roughly.holds(unpack(chunks).decode())
-                    chunks.clear()
-            elif not (row.key.partition.startswith(ERASURE_PREFIX) or is_closed(row)):
-                if (owner := _owner(row, player)) and owner != player and roughly.holds(owner):
-                    longer_ids.add(owner)
-                if roughly.find(row):
-                    suspects.append(row)
-        if not (after := page.next):
-            break
+    in_catalog = False
+    async for row in every_row(store):
+        if row.key.partition.startswith(CATALOG_PREFIX):
+            chunks.append(row.data)
+            if len(chunks) == json.loads(row.data)["of"]:
+                in_catalog |= roughly.holds(unpack(chunks).decode())
+                chunks.clear()
+        elif not (row.key.partition.startswith(ERASURE_PREFIX) or is_closed(row)):
+            if (owner := _owner(row, player)) and owner != player and roughly.holds(owner):
+                longer_ids.add(owner)
+            if roughly.find(row):
+                suspects.append(row)
     exactly = Mentions(
         player, alias, longer_ids=longer_ids, in_catalog=in_catalog, everywhere=everywhere
     )
@@ -60,7 +56,7 @@ async def export(store: Store, clock: Clock, player: str) -> JsonObject:
     """The player's own rows whole, by kind. Of any other row, only the parts that name them."""
     findings = await find_player(store, player)
     key = erasure_key(player)
-    if (erasure := erasure_of((await store.read([key])).get(key))) and erasure.alias:
+    if (erasure := erasure_of(await read_row(store, key))) and erasure.alias:
         raise Rejected("being_erased", "This player's erasure has begun. Run it again to finish.")
     rows: dict[str, list[JsonObject]] = defaultdict(list)
     mentions = []

@@ -3,11 +3,11 @@
 import gzip
 import zlib
 from functools import lru_cache
-from hashlib import sha256
 
 from twinstep.core.audit import Table
 from twinstep.core.errors import Unreadable
 from twinstep.economy.catalog import Catalog
+from twinstep.shop.rules import digest
 from twinstep.shop.versions import chunk_count, chunk_key, unpack
 
 MAX_CACHED = 16
@@ -29,6 +29,6 @@ def _verified(version: str, chunks: tuple[str, ...]) -> Catalog:
         document = unpack(chunks)
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise Unreadable(f"catalogue {version} is damaged: {error}") from error
-    if sha256(document).hexdigest()[:16] != version:
+    if digest(document) != version:
         raise Unreadable(f"catalogue {version} has been changed")
     return Catalog.model_validate_json(document)

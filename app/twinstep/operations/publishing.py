@@ -8,6 +8,7 @@ from twinstep.catalog.diff import diff
 from twinstep.core.acts import Act
 from twinstep.core.errors import Conflict, Misconfigured, Rejected, TwinstepError
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Put, Row, Write, next_version, version_of
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.changes import Difference
@@ -23,7 +24,6 @@ from twinstep.shop.publications import (
     Slot,
     publication_key,
     read_publication,
-    read_row,
     versions_back_from,
 )
 from twinstep.shop.versions import CatalogVersions, version_of_catalog

@@ -11,6 +11,7 @@ from twinstep.core.erasure import BeingErased, gate_key, is_closed
 from twinstep.core.errors import Conflict, Gone
 from twinstep.core.events import EVENTS, Event
 from twinstep.core.ports import Clock, Gateway, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Delete, Key, Put, Row, Write, next_version, version_of
 from twinstep.core.state import BuiltInState
 from twinstep.worker.replies import Replies, ReplyTo
@@ -69,7 +70,7 @@ class Push:
 
     async def disconnect(self, connection: str) -> None:
         key = SocketOwner.key("", connection)
-        if row := (await self._store.read([key])).get(key):
+        if row := await read_row(self._store, key):
             await self._set(SocketOwner.of(row).player, connection, None)
 
     def reads(self, player: str) -> Iterable[Key]:

@@ -8,8 +8,9 @@ from functools import partial
 from twinstep.core.clock import US_PER_S
 from twinstep.core.errors import TwinstepError, Unavailable, Unreadable
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Key, Row
-from twinstep.shop.publications import SCHEDULE_KEY, Schedule, Slot, read_row, versions_back_from
+from twinstep.shop.publications import SCHEDULE_KEY, Schedule, Slot, versions_back_from
 from twinstep.shop.versions import CatalogVersions
 
 POLL_EVERY_S = 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from twinstep.core.audit import Operation
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Key, Row
 from twinstep.core.transaction import TRANSACTIONS, Transaction, transaction_key
 from twinstep.economy.catalog import Catalog
@@ -43,7 +44,7 @@ async def read_order(
     own = leads[0] if leads else ids[0]
     if own not in orders:
         key = Order.key("", order_name(store, own))
-        orders[own] = Order.of((await table.read([key])).get(key))
+        orders[own] = Order.of(await read_row(table, key))
     return OrderFacts(own, orders[own], guard, rows.get(held), 0 < len(leads) < len(keys), rows)
 
 
@@ -51,7 +52,7 @@ async def transaction_behind(table: Store, operation: str, player: str) -> Trans
     """An order outlives its transaction's record, and then only this much can be said of it."""
     made = Operation.parse(operation) or Operation(0, "", "")
     key = transaction_key(made.transaction)
-    if row := (await table.read([key])).get(key):
+    if row := await read_row(table, key):
         record = TRANSACTIONS.decode(row.data)
         if record.accepted_at_us == made.accepted_at_us:
             return record

@@ -14,6 +14,7 @@ from twinstep.core.errors import Misconfigured, Rejected, Unavailable
 from twinstep.core.payments import Money, Payment, RefundNotice
 from twinstep.core.plan import Plan
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.transaction import TRANSACTIONS, Transaction, transaction_key
 from twinstep.economy.fields import unknown
 from twinstep.economy.packs.accounts import account_token, player_of_token
@@ -275,7 +276,7 @@ class Payments:
     async def _require_not_erased(self, player: str, step: Refund, facts: OrderFacts) -> None:
         """The order may have gone to an alias since it was read, and even a refusal is stored."""
         key = erasure_key(player)
-        erasure = erasure_of((await self._store.read([key])).get(key))
+        erasure = erasure_of(await read_row(self._store, key))
         if erasure and (
             erasure.alias or _player_of(await self.find(step.store, facts.id)) != player
         ):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from twinstep.core.codec import Codec
 from twinstep.core.errors import Unreadable
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Key, Row
 
 PARTITION, PREFIX = "publications#", "publication#"
@@ -64,10 +65,6 @@ PUBLICATIONS, SCHEDULES = Codec(Publication), Codec(Schedule)
 
 def publication_key(number: int) -> Key:
     return Key(PARTITION, f"{PREFIX}{number:010d}")
-
-
-async def read_row(store: Store, key: Key) -> Row | None:
-    return (await store.read([key])).get(key)
 
 
 async def read_publication(store: Store, number: int) -> Publication:

@@ -13,6 +13,7 @@ from twinstep.core.clock import US_PER_S, timed, to_datetime, to_us
 from twinstep.core.errors import Conflict, Rejected, Unavailable
 from twinstep.core.plan import Plan
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Check, Put, Row, Write, next_version, version_of
 from twinstep.core.transaction import Transaction
 from twinstep.economy.codes.model import (
@@ -79,7 +80,7 @@ class Redemptions:
         if key is None and outcome.refusal:
             # It may have lost to the other half of a double click.
             use_key = CodeUse.key(player, guess.id)
-            use = CodeUse.of((await self._store.read([use_key])).get(use_key))
+            use = CodeUse.of(await read_row(self._store, use_key))
             return await self._transaction_of(use) or outcome
         return outcome
 

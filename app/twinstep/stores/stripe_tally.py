@@ -9,6 +9,7 @@ from pydantic import Field
 from twinstep.core.backoff import Backoff
 from twinstep.core.errors import Conflict
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Put, Row, next_version, version_of
 from twinstep.core.state import BuiltInState
 
@@ -60,7 +61,7 @@ async def update_tally(
     """Returns once the change is durable. It must be one that is safe to repeat."""
     key, backoff = Tally.key("", payment_intent), Backoff(_TRIES)
     while True:
-        row = (await store.read([key])).get(key)
+        row = await read_row(store, key)
         before, after = Tally.of(row), Tally.of(row)
         change(after)
         if after == before:

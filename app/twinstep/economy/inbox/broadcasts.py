@@ -8,6 +8,7 @@ from typing import Self
 from twinstep.core.clock import US_PER_S
 from twinstep.core.codec import Codec
 from twinstep.core.ports import Clock, Store
+from twinstep.core.reading import read_row
 from twinstep.core.renames import Translate
 from twinstep.core.rows import Key, Row
 from twinstep.core.state import BuiltInState
@@ -110,7 +111,7 @@ class Broadcasts:
         """As the table has it now."""
         if not (key := key_of(entry_id)):
             return None
-        row = (await self._store.read([key])).get(key)
+        row = await read_row(self._store, key)
         return row if row and BROADCASTS.decode(row.data).id == entry_id else None
 
     async def read_all(self) -> list[Broadcast]:

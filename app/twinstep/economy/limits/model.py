@@ -8,6 +8,7 @@ from twinstep.core.renames import Translate
 from twinstep.core.state import BuiltInState
 from twinstep.economy.fields import Spec
 
+Reset = Literal["never", "daily", "weekly", "monthly"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 

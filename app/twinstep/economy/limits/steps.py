@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from twinstep.core.codec import JsonObject
 from twinstep.core.context import Context
@@ -12,7 +12,7 @@ from twinstep.core.transaction import RETENTION_S
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.fields import Amount, Name
 from twinstep.economy.first_of.model import with_their_options
-from twinstep.economy.limits.model import StockTally, Tally, Weekday
+from twinstep.economy.limits.model import Reset, StockTally, Tally, Weekday
 
 
 class Period(NamedTuple):
@@ -28,7 +28,7 @@ class CountLimit(TableStep):
     max_result_bytes = 0
     counter: Name
     max: Amount
-    reset: Literal["never", "daily", "weekly", "monthly"] = "never"
+    reset: Reset = "never"
     count: Amount = 1
     everyone: bool = False
 

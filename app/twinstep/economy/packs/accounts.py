@@ -7,6 +7,7 @@ from uuid import UUID
 from twinstep.core.clock import to_us
 from twinstep.core.errors import Conflict
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Put, Row
 from twinstep.core.state import BuiltInState
 from twinstep.economy.mechanic import Player
@@ -41,5 +42,5 @@ async def player_of_token(store: Store, token: str) -> str | None:
         key = Account.key("", str(UUID(token)))
     except ValueError:
         return None
-    row = (await store.read([key])).get(key)
+    row = await read_row(store, key)
     return Account.of(row).player if row else None

@@ -1,14 +1,10 @@
 """How many packs a player has had. They are limits' rows, under names that no counter can have."""
 
-from typing import Literal
-
 from twinstep.core.context import Context
 from twinstep.core.limits import MAX_BALANCE
 from twinstep.economy.catalog import Catalog
-from twinstep.economy.limits.model import Tally
+from twinstep.economy.limits.model import Reset, Tally
 from twinstep.economy.limits.steps import CountLimit
-
-Reset = Literal["never", "daily", "weekly", "monthly"]
 
 
 def pack_counter(pack: str, reset: Reset = "never", count: int = 1) -> CountLimit:

@@ -3,6 +3,7 @@
 from twinstep.core.backoff import Backoff
 from twinstep.core.errors import Conflict
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import MAX_COMMIT_WRITES, Key, Put, Row, next_version, version_of
 from twinstep.core.state import BuiltInState
 from twinstep.economy.catalog import Catalog
@@ -27,7 +28,7 @@ async def keep_definitions(store: Store, catalog: Catalog, version: str, now_us:
     """It costs one read if they are kept already, and nothing if there are no packs."""
     if not catalog.packs:
         return
-    done = (await store.read([_key("")])).get(_key(""))
+    done = await read_row(store, _key(""))
     if done and LastDefinition.of(done).catalog == version:
         return
     packs = {name: name for name in catalog.packs}
@@ -68,5 +69,5 @@ async def last_catalog(store: Store, pack: str) -> str | None:
 
 
 async def _last(store: Store, name: str) -> LastDefinition | None:
-    row = (await store.read([_key(name)])).get(_key(name))
+    row = await read_row(store, _key(name))
     return LastDefinition.of(row) if row else None

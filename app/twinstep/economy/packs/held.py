@@ -10,6 +10,7 @@ from twinstep.core.errors import Conflict
 from twinstep.core.paging import Entries, Paging, cursor_at
 from twinstep.core.payments import Payment
 from twinstep.core.ports import Store
+from twinstep.core.reading import read_row
 from twinstep.core.rows import Delete, Key, Put, Row, next_version, version_of
 from twinstep.core.state import BuiltInState
 from twinstep.economy.packs.orders import Order, StoreOrder, guard_names, order_name
@@ -36,7 +37,7 @@ class HeldOrder(BuiltInState):
 async def hold(store: Store, held: HeldOrder) -> None:
     """Returns only once the order is in the table."""
     key = HeldOrder.key("", order_name(held.payment.store, held.payment.order))
-    row = (await store.read([key])).get(key)
+    row = await read_row(store, key)
     if row and (HeldOrder.of(row).payment.player or not held.payment.player):
         return
     data = held.model_dump_json(exclude_defaults=True)

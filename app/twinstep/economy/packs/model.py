@@ -1,10 +1,11 @@
 """What is sold for real money, and the stores that sell it."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from twinstep.economy.fields import Amount, Described, Name, Renamable, Spec, Text
+from twinstep.economy.limits.model import Reset
 from twinstep.economy.rewards import Price
 from twinstep.economy.step_up.model import WrittenSteps
 
@@ -39,7 +40,7 @@ class PackLimit(Spec):
     """It is shown before payment. An order that has been paid is delivered even past it."""
 
     max: Amount
-    reset: Literal["never", "daily", "weekly", "monthly"] = "never"
+    reset: Reset = "never"
 
 
 class Pack(Renamable, Described):

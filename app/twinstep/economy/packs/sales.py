@@ -9,6 +9,7 @@ from twinstep.core.clock import to_us
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change, LedgerEntry
 from twinstep.core.payments import Money
 from twinstep.core.ports import Store
+from twinstep.core.reading import every_row
 from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.core.rows import kind_and_name
 from twinstep.core.state import is_shared
@@ -18,7 +19,6 @@ from twinstep.economy.packs.settling import Give, TakeBack
 from twinstep.economy.wallet.debt import PAYS_DEBT
 from twinstep.economy.wallet.unused_balance import lots_moved
 
-_PAGE_ROWS = 1000
 _OUTFLOWS = ("spent", "taken_back", "used_to_pay_debt")
 LINES = ("opening", "credited", *_OUTFLOWS, "closing", "credited_with_no_order")
 """The first five add up to `closing`. The last is a part of `credited`."""
@@ -71,7 +71,7 @@ class SalesReport:
         sold = self.start <= sale.at < self.end
         if not (sold or during):
             return
-        store, pack = renames.today("stores", store), renames.today("packs", sale.pack)
+        pack = renames.today("packs", sale.pack)
         group = sale.has_currency, store, pack, sale.price.currency
         sales = self.sales.setdefault(group, Sales())
         if sold:
@@ -133,13 +133,10 @@ async def sales_report(
     store: Store, start: datetime, end: datetime, renames: Renames = NO_RENAMES
 ) -> SalesReport:
     """It scans the whole table, and keeps only totals."""
-    report, after = SalesReport(start, end), None
-    while True:
-        page = await store.scan(limit=_PAGE_ROWS, after=after)
-        for row in page.rows:
-            if row.key.name.startswith(LEDGER_PREFIX):
-                report.add_entry(LEDGER_ENTRIES.decode(row.data), renames)
-            elif is_shared(row.key) and (named := kind_and_name(row.key))[0] == Order.kind:
-                report.add_order(named[1].partition("/")[0], Order.of(row), renames)
-        if (after := page.next) is None:
-            return report
+    report = SalesReport(start, end)
+    async for row in every_row(store):
+        if row.key.name.startswith(LEDGER_PREFIX):
+            report.add_entry(LEDGER_ENTRIES.decode(row.data), renames)
+        elif is_shared(row.key) and (named := kind_and_name(row.key))[0] == Order.kind:
+            report.add_order(named[1].partition("/")[0], Order.of(row), renames)
+    return report

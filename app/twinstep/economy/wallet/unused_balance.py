@@ -9,12 +9,11 @@ from fractions import Fraction
 from twinstep.core.clock import to_us
 from twinstep.core.ledger import LEDGER_ENTRIES, LEDGER_PREFIX, Change
 from twinstep.core.ports import Store
+from twinstep.core.reading import every_row
 from twinstep.core.renames import NO_RENAMES, Renames
 from twinstep.economy.catalog import Catalog
 from twinstep.economy.inbox.model import InboxEntry
 from twinstep.economy.wallet.model import SANDBOX_MONEY, Lot, Wallet, noted_lots
-
-_PAGE_ROWS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +39,14 @@ async def unused_balances(
 ) -> list[UnusedBalance]:
     """It scans the whole table, and keeps one number for each distinct unit price."""
     units: Counter[tuple[str, str, str]] = Counter()
-    after, before_us = None, to_us(before)
-    while True:
-        page = await store.scan(limit=_PAGE_ROWS, after=after)
-        for row in page.rows:
-            entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
-            if entry and entry.dated_us < before_us:
-                for change in entry.changes:
-                    for currency, lot in lots_moved(change.under(renames)):
-                        units[currency, lot.paid_in, lot.unit_price] += lot.units
-        if (after := page.next) is None:
-            return _totals(units)
+    before_us = to_us(before)
+    async for row in every_row(store):
+        entry = row.key.name.startswith(LEDGER_PREFIX) and LEDGER_ENTRIES.decode(row.data)
+        if entry and entry.dated_us < before_us:
+            for change in entry.changes:
+                for currency, lot in lots_moved(change.under(renames)):
+                    units[currency, lot.paid_in, lot.unit_price] += lot.units
+    return _totals(units)
 
 
 def lots_moved(change: Change) -> Iterator[tuple[str, Lot]]:
