@@ -10,6 +10,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from tests.compatibility import format_2
 from tests.compatibility.interface import interface
 from tests.compatibility.promises import add, add_this_release
 from tests.compatibility.studio import studio
@@ -23,9 +24,11 @@ from twinstep.testing import run_in_virtual_time
 HERE = Path(__file__).parent
 
 
-async def deployment():
+async def deployment(*, with_format_2=False):
     """A veteran with every kind of state, and transactions stopped at each kind of place."""
     async with Rig(BUNDLED_CATALOG, studio([]), fuse=False) as rig:
+        if with_format_2:
+            await format_2.at_rest(rig)
         order = {"action": "store.redeem", "store": "apple", "order": "1000000123"}
         paid = deposit(5000) | {"price": {"amount": 6000, "currency": "JPY"}}
         gift = {"action": "inbox.send", "rewards": [{"item": "potion", "count": 3}]}
@@ -45,6 +48,8 @@ async def deployment():
                 await rig.buy(player, "pull_10", key="k")
         rig.spoil("commit", None, hangs)
         await rig.run("undoing", consume=[withdraw(500), use("potion")], key="k")
+        if with_format_2:
+            await format_2.under_way(rig)
         await rig.client.enqueue("mail.send", {"to": "pauper"})
         await rig.client.publish("transaction.example", {"text": "こんにちは"})
         return {
@@ -60,7 +65,9 @@ def main():
     add_this_release()
     folder = HERE / f"format-{FORMAT}"
     if not folder.exists():
-        taken = json.dumps(run_in_virtual_time(deployment()), ensure_ascii=False, indent=1)
+        taken = json.dumps(
+            run_in_virtual_time(deployment(with_format_2=True)), ensure_ascii=False, indent=1
+        )
         folder.mkdir()
         (folder / "deployment.json").write_text(f"{taken}\n")
         (folder / "catalog.yaml").write_bytes(BUNDLED_CATALOG.read_bytes())

@@ -67,7 +67,8 @@ async def test_old_keys_are_still_replayed_with_their_prizes(version):
 async def test_a_veteran_keeps_every_kind_of_state(version):
     async with restored(version) as rig:
         order = {"action": "store.redeem", "store": "apple", "order": "1000000123"}
-        inbox = [k.name[len("inbox#") :] for k in rig.store.rows if k.name.startswith("inbox#")]
+        own = [key.name for key in rig.store.rows if key.partition == "player#veteran"]
+        inbox = [name.removeprefix("inbox#") for name in own if name.startswith("inbox#")]
         claim, options = rig.runtime.orders.claim, rig.runtime.options
 
         assert rig.state(Wallet, "veteran", "gem").paid == 5000 - 60

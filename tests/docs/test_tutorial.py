@@ -4,27 +4,17 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
-from uv import find_uv_bin
 
-from tests.support.docs import ROOT, blocks, page, run_console
+from tests.support.docs import blocks, page, run_console
+from tests.support.wheel import install_wheel
 from twinstep.local.processes import Child, answers, free_port
 
 
 @pytest.fixture
 def installed(tmp_path):
-    def uv(*arguments):
-        subprocess.run([find_uv_bin(), "--quiet", *arguments], cwd=tmp_path, check=True)
-
-    uv("build", "--wheel", "--out-dir", "dist", ROOT)
-    uv("venv", "--python", sys.executable, "venv")
-    (wheel,) = tmp_path.glob("dist/*.whl")
-    pinned = ["--constraint", ROOT / "requirements.lock"]
-    uv("pip", "install", "--compile-bytecode", "--python", "venv", *pinned, wheel)
-    return tmp_path / "venv" / "bin"
+    return install_wheel(tmp_path)
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
