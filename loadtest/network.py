@@ -79,7 +79,7 @@ class Network:
             delay = self._profile.transaction if whole else self._profile.item
             return await self._slowly(call, forward, delay)
         queue = call.body.get("QueueUrl", "").rpartition("/")[2]
-        if is_push(queue) and call.operation != "DeleteQueue":
+        if is_push(queue) and call.operation not in ("DeleteQueue", "GetQueueAttributes"):
             return await self._push(queue, call)
         if call.operation == "ReceiveMessage":
             return await self._receive(queue, call, forward)
