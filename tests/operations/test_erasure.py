@@ -13,12 +13,13 @@ from tests.economy.packs.till import Till, payment
 from tests.support.erasing import naming
 from tests.support.rig import REMOTE, deposit, fails, grant, lands_then, withdraw
 from twinstep.core.acts import Act
-from twinstep.core.clock import to_datetime
+from twinstep.core.clock import US_PER_S, to_datetime
 from twinstep.core.erasure import BeingErased, erasure_key, gate_key
 from twinstep.core.errors import Rejected, Unavailable
 from twinstep.core.rows import Key, Row, player_of
 from twinstep.core.state import BuiltInState, State
 from twinstep.economy.inventory.model import Stack
+from twinstep.economy.limits.model import Tally
 from twinstep.economy.packs.accounts import issue_token
 from twinstep.economy.packs.held import HeldOrder
 from twinstep.economy.packs.sales import sales_report
@@ -26,11 +27,13 @@ from twinstep.economy.wallet.unused_balance import unused_balances
 from twinstep.operations.audit import audit
 from twinstep.operations.erasure import Eraser
 from twinstep.operations.personal_data import export
+from twinstep.testing.clock import LoopClock
 
 pytestmark = pytest.mark.virtual_time
 ANN, BOB = "ann-4821", "bob-77"
 EVER = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 DOWN = Unavailable("down")
+ONCE = {"action": "limit.count", "counter": "once", "max": 1}
 
 
 class Club(State):
@@ -277,6 +280,39 @@ async def test_nothing_starts_on_a_player_who_is_half_erased():
 
         assert (await reports(till), naming(till.store.rows, ANN)) == (figures, [])
         assert len(aliases(till)) == 1
+
+
+@pytest.mark.parametrize("ahead_s", [-100, 0, 100])
+async def test_an_audit_that_an_erasure_overtakes_raises_no_alarm_whatever_its_clock(ahead_s):
+    async def after_erasing(proceed):
+        await erase(till)
+        return await proceed()
+
+    async with Till() as till:
+        await till.run(ANN, consume=[ONCE], acquire=[grant()])
+        await till.settle()
+        # The scan has met the purchase, and this read would bring its limit's row.
+        till.spoil("read", after_erasing)
+
+        report = await audit(till.store, LoopClock(till.clock.now_us() + ahead_s * US_PER_S))
+
+        assert (report.violations, len(aliases(till))) == ([], 1)
+
+
+async def test_a_newcomer_with_the_id_is_audited_five_minutes_after_the_erasure():
+    async with Till() as till:
+        await till.credit(player=ANN)
+        await till.settle()
+        await erase(till)
+        await asyncio.sleep(301)
+        await till.run(ANN, consume=[ONCE], acquire=[grant()])
+        await till.settle()
+        lost = till.store.rows.pop(Tally.key(ANN, "once"))
+
+        found = (await audit(till.store, till.clock)).violations
+
+        assert [(each.code, each.player) for each in found] == [("guard_missing", ANN)]
+        till.store.rows[lost.key] = lost
 
 
 async def test_a_refund_that_read_its_order_before_the_move_does_not_use_the_old_id():

@@ -175,14 +175,14 @@ class _Inspection:
                 self.report.add(each.violations(self._renames))
 
     async def _being_erased(self, players: set[str]) -> set[str]:
-        """The ids and aliases whose rows are on the move, or have moved since the audit began."""
+        """The ids and aliases whose rows are on the move, or may have moved during the audit."""
         keys = [key(player) for player in sorted(players) for key in (gate_key, erasure_key)]
         rows = (await read_readable(self._store, keys))[0] if keys else {}
         erasures = {player: erasure_of(rows.get(erasure_key(player))) for player in players}
         return {
             player
             for player, erasure in erasures.items()
-            if is_closed(rows.get(gate_key(player))) or (erasure and erasure.at_us > self._began_us)
+            if is_closed(rows.get(gate_key(player))) or (erasure and erasure.covers(self._began_us))
         }
 
     def _snapshot(self, rows: Sequence[Row] = ()) -> Snapshot:
