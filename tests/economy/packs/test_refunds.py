@@ -8,8 +8,8 @@ import pytest
 
 from tests.economy.packs.till import Till, events, notice, payment
 from tests.economy.shops import code, paid
-from tests.support.rig import PLAYER, REMOTE, deposit, grant, use, withdraw
-from twinstep import Refused
+from tests.support.rig import PLAYER, REMOTE, deposit, fails, grant, use, withdraw
+from twinstep import Refused, Unavailable
 from twinstep.core.payments import Money
 from twinstep.economy.wallet.model import MAX_LOTS
 
@@ -183,3 +183,24 @@ async def test_any_history_nets_to_what_was_kept_less_what_was_spent(fuse, seed)
             net = other + sum(1000 - int(1000 * shares.get(each, 0)) for each in credited)
             free, bought, debt = await till.balance()
             assert (free + bought, debt) == (max(net, 0), max(-net, 0))
+
+
+async def test_a_copy_that_reads_a_new_record_beside_an_old_order_reads_again(caplog):
+    async with Till(fuse=False) as till:
+        await till.refund(share="1/2")
+        await till.settle()
+        old_order = {k: row for k, row in till.store.rows.items() if "pack_order" in str(k)}
+        assert old_order
+        # The inline copy credits and gives, and dies before it takes back.
+        till.spoil("commit", None, None, *[fails(Unavailable("the table is down"))] * 10)
+        assert (await till.credit()).current.action == "order.take_back"
+        till.heal()
+
+        async def torn(proceed):
+            return await proceed() | old_order
+
+        till.spoil("read", None, torn)
+        await till.settle()
+
+        assert await till.balance() == (0, 500, 0)
+        assert "IndexError" not in caplog.text

@@ -97,12 +97,19 @@ class TakeBack(OrderStep):
     max_result_bytes = 512
     index: int
 
+    def _given(self, order: Order) -> Given | None:
+        """None if a torn read shows an older row than the record. Its commit then conflicts."""
+        return order.given[self.index] if self.index < len(order.given) else None
+
     def reads(self, context: Context[Catalog]) -> Iterable[Key]:
-        return goods_reads(context, context.get(Order, self.name).given[self.index].goods)
+        given = self._given(context.get(Order, self.name))
+        return goods_reads(context, given.goods) if given else ()
 
     def apply(self, context: Context[Catalog]) -> Outcome:
         order = context.get(Order, self.name)
-        given = order.given[self.index]
+        given = self._given(order)
+        if given is None:
+            return Applied()
         due, before = given.due(order.share), given.taken + given.debt
         if not due:
             return Applied()
