@@ -1,12 +1,13 @@
 """A studio's own steps and their events, on the real engine in virtual time."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 
 from tests.support.stack import STARTER
 from twinstep import App, Applied, Refused, RemoteStep, State, TableStep
+from twinstep.core.errors import Unavailable
 from twinstep.core.names import dead_letters
 from twinstep.testing import World
 
@@ -120,3 +121,52 @@ async def test_with_no_subscriber_nothing_is_published(monkeypatch):
         await world.client.publish("guild.joined", {})
         await world.settle()
         assert (published, world.tokens()) == ([], 15)
+
+
+@pytest.mark.parametrize("reaction", ["applies", "refuses", "raises"])
+async def test_nothing_that_a_step_makes_of_a_torn_read_is_stored(reaction, monkeypatch):
+    app, seen = App(), []
+
+    @app.step
+    class Fill(TableStep):
+        action = "token.fill"
+        phases = ("acquire",)
+
+        def apply(self, context):
+            context.put(Tokens(held=20), "left")
+            context.put(Tokens(held=20), "right")
+            return Applied()
+
+    @app.step
+    class Total(TableStep):
+        action = "token.total"
+        phases = ("acquire",)
+
+        def reads(self, context):
+            return [context.key(Tokens, name) for name in ("left", "right", "")]
+
+        def apply(self, context):
+            left, right = context.get(Tokens, "left").held, context.get(Tokens, "right").held
+            seen.append((left, right))
+            if left != right and reaction == "raises":
+                raise ValueError("the two rows only ever change together")
+            if left != right and reaction == "refuses":
+                return Refused("uneven")
+            context.put(Tokens(held=left + right))
+            return Applied()
+
+    async with World(STARTER, app) as world:
+        await world.run("p1", acquire=[{"action": "token.fill"}])
+        await world.settle()
+
+        async def torn(keys):
+            monkeypatch.undo()
+            return await world.store.read({*keys} - {Tokens.key("p1", "right")})
+
+        monkeypatch.setattr(world.store, "read", torn)
+        with pytest.raises(Unavailable) if reaction == "raises" else nullcontext():
+            await world.run("p1", acquire=[{"action": "token.total"}])
+        await world.settle()
+
+        assert seen == [(20, 10), (20, 20)]
+        assert world.state(Tokens, "p1").held == 40
