@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import random
 import uuid
 
 import pytest
@@ -27,6 +28,7 @@ def pytest_pycollect_makeitem(collector, name, obj):
 
             @functools.wraps(obj)
             def test(*args, **kwargs):
+                random.seed(0)  # The jitter of retries, so that a run repeats.
                 run_in_virtual_time(obj(*args, **kwargs))
 
             setattr(collector.obj, name, test)

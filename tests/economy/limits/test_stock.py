@@ -5,7 +5,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -162,17 +164,30 @@ async def test_a_rush_sells_exactly_the_stock_and_does_not_slow_another_product(
         assert sum(game.gems(f"n{n}") for n in range(200)) == 1750
 
 
-@virtual
-async def test_one_stock_bears_one_sale_for_each_read_and_commit():
+async def sales_a_second(server_count):
     now_s = asyncio.get_running_loop().time
-    async with Game(SCARCE) as game:
-        for player in (f"n{n}" for n in range(25)):
+    async with Game(SCARCE) as game, game.servers(server_count) as servers:
+        players = [f"n{n}" for n in range(25)]
+        for player in players:
             await game.fund(10, player)
         await far_away(game)
         began = now_s()
+        sales = await asyncio.gather(
+            *(
+                server.orders.purchase(player, "key", "crown", options=server.options)
+                for player, server in zip(players, cycle(servers))
+            )
+        )
+        assert {code(sale) for sale in sales} == {"completed"}
+        return len(sales) / (now_s() - began)
 
-        assert await crowd(game, 25) == {"completed": 25}
-        assert now_s() - began == pytest.approx(25 * 0.04, rel=0.25)
+
+@virtual
+@pytest.mark.parametrize("server_count", [1, 3])
+async def test_one_stock_bears_about_one_sale_for_each_read_and_commit(server_count):
+    # Buyers race for the row, and the losers pause at random, so one rush says little.
+    rates = [await sales_a_second(server_count) for _ in range(9)]
+    assert median(rates) == pytest.approx(1 / 0.04, rel=0.25)
 
 
 @virtual
